@@ -1,0 +1,1 @@
+"""The `hedgerow` command, and the table files that it reads and writes."""

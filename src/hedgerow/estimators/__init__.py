@@ -1,0 +1,1 @@
+"""The scikit-learn classes: parameters declared once, checked and handed on."""

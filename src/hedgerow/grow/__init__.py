@@ -1,0 +1,1 @@
+"""One tree from bins and gradients: histograms, split search and partition."""

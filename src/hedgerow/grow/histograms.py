@@ -1,0 +1,187 @@
+"""Sum the cells of a node's rows by bin.
+
+A histogram is ragged, with one plane for each channel, and is kept as running sums along each column:
+subtracting a sibling still works, and a scan needs no carry from one bin to the next. Rows are first
+added into a scratch area, which is left zeroed again when its sums are taken.
+"""
+
+from typing import Annotated, Any
+
+import numpy as np
+
+from hedgerow.grow.cells import Cells
+from hedgerow.grow.partition import Partition, rows_of
+from hedgerow.runtime.bundle import Bundle, Routine
+from hedgerow.runtime.kernels import helper, inline, kernel
+from hedgerow.runtime.lanes import load, repeat, running_sum, store
+from hedgerow.runtime.maths import lowest_set_bit
+from hedgerow.runtime.views import Array, Ints, Ints2, Longs, Longs2, View, prefetch, view_at
+
+LINE = 8  # Cells in a cache line. Every column is padded to whole lines.
+PITCH = 256 + LINE  # The extra line spreads the first bins of all columns over the sets of the cache.
+AHEAD = 16
+PLACE = np.dtype([(name, "i8") for name in ("start", "scratch", "size", "tile")])
+
+
+class Histograms(Bundle):
+    cells: Cells
+    partition: Partition
+    places: Annotated[Array, View(PLACE)]  # For each column, its first cell in a plane and in the scratch area.
+    plane: int
+    pool: Longs2  # A histogram in each slot.
+    scratch: Longs2  # One for each share, like the fields below.
+    listed: Longs2  # The running sums of one column over only the bins that hold rows, a plane per channel,
+    listed_bins: Ints2  # and those bins.
+    occupied: Longs2
+    add_narrow: Routine
+    add_wide: Routine
+
+
+@inline
+def _add_cell(scratch: Longs, at: int, words: Longs, row: int, stride: int) -> None:
+    if stride == 1:
+        scratch[at] += words[row]
+    elif stride == 2:
+        store(scratch, 2 * at, load(scratch, 2 * at, 2) + load(words, 2 * row, 2))
+    else:
+        for word in range(0, stride, 4):
+            store(scratch, at * stride + word, load(scratch, at * stride + word, 4) + load(words, row * stride + word, 4))
+
+
+@inline
+def _tile_at(histograms: Histograms, first: int) -> Any:
+    return histograms.partition.bins.tiles[histograms.places[first].tile]
+
+
+@kernel
+def add_single(histograms: Histograms, share: int, block: int, node: int, first: int, last: int) -> None:
+    """The hot loop: add one block's rows for columns `first` to `last` of a tile, with cells of one word."""
+    tile, words, rows = _tile_at(histograms, first), histograms.cells.words, rows_of(histograms.partition, block, node)
+    bins, stride = view_at(tile.address + first - tile.first, np.uint8, -1), tile.stride
+    scratch, fours = histograms.scratch[share][histograms.places[first].scratch :], (last - first) & -4
+    rest = last - first - fours
+    for i in range(len(rows)):
+        soon = rows[min(i + AHEAD, len(rows) - 1)]
+        prefetch(bins, soon * stride)
+        prefetch(words, soon)
+        word, row = words[rows[i]], bins[rows[i] * stride :]
+        # Constant bounds unroll these loops in full.
+        for c in range(0, 32, 4):
+            if c >= fours:
+                break
+            for k in range(4):
+                scratch[(c + k) * PITCH + row[c + k]] += word
+        for k in range(3):
+            if k >= rest:
+                break
+            scratch[(fours + k) * PITCH + row[fours + k]] += word
+
+
+@inline
+def _add_any(histograms: Histograms, share: int, rows: Ints, bins: Array, first: int, last: int, stride: int) -> None:
+    scratch, words, pitch = histograms.scratch[share], histograms.cells.words, _tile_at(histograms, first).stride
+    for i in range(len(rows)):
+        row, soon = rows[i], rows[min(i + AHEAD, len(rows) - 1)]
+        prefetch(bins, soon * pitch)
+        prefetch(words, soon * stride)
+        for c in range(first, last):
+            _add_cell(scratch, histograms.places[c].scratch + bins[row * pitch + c - first], words, row, stride)
+
+
+@inline
+def _add_by_stride(histograms: Histograms, share: int, rows: Ints, bins: Array, first: int, last: int) -> None:
+    stride = histograms.cells.stride
+    if stride == 1:
+        _add_any(histograms, share, rows, bins, first, last, 1)
+    elif stride == 2:
+        _add_any(histograms, share, rows, bins, first, last, 2)
+    else:
+        _add_any(histograms, share, rows, bins, first, last, max(stride, 4))
+
+
+@kernel
+def add_narrow(histograms: Histograms, share: int, block: int, node: int, first: int, last: int) -> None:
+    tile, rows = _tile_at(histograms, first), rows_of(histograms.partition, block, node)
+    _add_by_stride(histograms, share, rows, view_at(tile.address + first - tile.first, np.uint8, -1), first, last)
+
+
+@kernel
+def add_wide(histograms: Histograms, share: int, block: int, node: int, first: int, last: int) -> None:
+    tile, rows = _tile_at(histograms, first), rows_of(histograms.partition, block, node)
+    bins = view_at(tile.address + 2 * (first - tile.first), np.uint16, -1)
+    _add_by_stride(histograms, share, rows, bins, first, last)
+
+
+@inline
+def take_sums(histograms: Histograms, share: int, column: int, slot: int) -> None:
+    """Move one column from the scratch area into a slot, as running sums."""
+    cells, place = histograms.cells, histograms.places[column]
+    size, stride = place.size, cells.stride
+    scratch, out = histograms.scratch[share][place.scratch * stride :], histograms.pool[slot][place.start :]
+    if stride == 1:
+        sums = zeros = repeat(0, np.int64, LINE)
+        for at in range(0, size, LINE):
+            sums = running_sum(load(scratch, at, LINE), sums)
+            store(out, at, sums)
+            store(scratch, at, zeros)
+        return
+    for channel in range(cells.channels):
+        total = 0
+        for at in range(size):
+            total += scratch[at * stride + channel]
+            out[channel * histograms.plane + at] = total
+    for at in range(size * stride):
+        scratch[at] = 0
+
+
+@inline
+def combine(histograms: Histograms, column: int, slot: int, first: int, second: int, sign: int) -> None:
+    """For one column, set a slot to the sum of two slots or, with a negative sign, their difference."""
+    out, left, right = histograms.pool[slot], histograms.pool[first], histograms.pool[second]
+    place = histograms.places[column]
+    for channel in range(histograms.cells.channels):
+        start = channel * histograms.plane + place.start
+        for at in range(start, start + place.size, LINE):
+            a, b = load(left, at, LINE), load(right, at, LINE)
+            store(out, at, a + b if sign > 0 else a - b)
+
+
+@inline
+def _add_column(histograms: Histograms, share: int, node: int, bins: Array) -> None:
+    scratch, occupied, cells = histograms.scratch[share], histograms.occupied[share], histograms.cells
+    for block in range(len(histograms.scratch)):
+        rows = rows_of(histograms.partition, block, node)
+        for i in range(len(rows)):
+            row = rows[i]
+            at = bins[row]
+            _add_cell(scratch, at, cells.words, row, cells.stride)
+            occupied[at >> 6] |= 1 << (at & 63)
+
+
+@helper
+def list_column(histograms: Histograms, share: int, node: int, column: int) -> int:
+    """Sum one column straight from a node's rows, never touching an empty bin; return the number listed.
+
+    This is the quicker way for small nodes, for columns with thousands of levels, and where only a few
+    columns are drawn. The missing bin is always listed.
+    """
+    bins, cells = histograms.partition.bins, histograms.cells
+    scratch, occupied = histograms.scratch[share], histograms.occupied[share]
+    listed, found, count = histograms.listed[share], histograms.listed_bins[share], 0
+    occupied[0] = 1
+    if column < len(bins.narrow):
+        _add_column(histograms, share, node, bins.narrow[column])
+    else:
+        _add_column(histograms, share, node, bins.wide[column - len(bins.narrow)])
+    for word in range((histograms.places[column].size + 63) >> 6):
+        bits, occupied[word] = occupied[word], 0
+        while bits:
+            found[count] = (word << 6) + lowest_set_bit(bits)
+            bits, count = bits & (bits - 1), count + 1
+    for channel in range(cells.channels):
+        total = 0
+        for i in range(count):
+            at = found[i] * cells.stride + channel
+            total, scratch[at] = total + scratch[at], 0
+            listed[channel * len(found) + i] = total
+    return count

@@ -1,0 +1,100 @@
+"""Finish a tree: leaf values from exact sums over their rows, and the nodes in the model's format."""
+
+import numpy as np
+
+from hedgerow.grow.cells import FINE, G_SCALE, H_SCALE, Cells, fine_units, output_rows, weight_parts
+from hedgerow.grow.formulas import best_step
+from hedgerow.grow.partition import Partition, mark_leaves
+from hedgerow.grow.sapling import N_LEAVES, N_NODES, UNSEEN
+from hedgerow.grow.settings import Rules
+from hedgerow.model.trees import GAIN, HESSIAN, WEIGHT, Nodes
+from hedgerow.runtime.bundle import Bundle, Routine
+from hedgerow.runtime.kernels import inline, kernel
+from hedgerow.runtime.lanes import load, store, where
+from hedgerow.runtime.team import Team, share_out
+from hedgerow.runtime.views import Floats2, Longs, Longs2, on_stack
+
+CHUNK = 128
+G_SUM, H_SUM, W_SUM, SUMS = 0, 1, 2, 4
+
+
+class Leaves(Bundle):
+    team: Team
+    rules: Rules
+    cells: Cells
+    partition: Partition
+    weight_scale: float
+    copies: int  # Of each sum, a power of two: neighbouring rows of one leaf then need not wait for each other.
+    sums: Longs2  # For each share: (leaves, outputs, copies, SUMS).
+    sum_leaves: Routine
+    nodes: Nodes
+    stats: Floats2
+    values: Floats2
+
+
+@inline
+def _sum_chunk(leaves: Leaves, sums: Longs, output: int, start: int, count: int) -> None:
+    cells, terms, leaf_of = leaves.cells, on_stack(np.int64, 512), leaves.partition.leaf_of[start:]
+    gradient, hessian = output_rows(cells, output)
+    g_scale, h_scale = cells.scales[G_SCALE], cells.scales[H_SCALE]
+    for i in range(count):
+        factor, copies = weight_parts(cells.gradients, start + i)
+        terms[SUMS * i + G_SUM] = fine_units(where(copies > 0.0, gradient[start + i], 0.0) * factor * g_scale, copies)
+        terms[SUMS * i + H_SUM] = fine_units(where(copies > 0.0, hessian[start + i], 0.0) * factor * h_scale, copies)
+        terms[SUMS * i + W_SUM] = terms[SUMS * i + 3] = fine_units(factor * leaves.weight_scale, copies)
+    step, last_copy = cells.outputs * leaves.copies, leaves.copies - 1
+    for i in range(count):
+        at = SUMS * (leaf_of[i] * step + (i & last_copy))
+        store(sums, at, load(sums, at, SUMS) + load(terms, SUMS * i, SUMS))
+
+
+@kernel
+def sum_leaves(leaves: Leaves, block: int) -> None:
+    """A row that was left out adds nothing, to whichever leaf it had in an earlier tree."""
+    partition, sums, outputs = leaves.partition, leaves.sums[block], leaves.cells.outputs
+    mark_leaves(partition, block)
+    for at in range(partition.sapling.counts[N_LEAVES] * outputs * leaves.copies * SUMS):
+        sums[at] = 0
+    stop = partition.bounds[block + 1]
+    for start in range(partition.bounds[block], stop, CHUNK):
+        for output in range(outputs):
+            _sum_chunk(leaves, sums[output * leaves.copies * SUMS :], output, start, min(CHUNK, stop - start))
+
+
+@inline
+def _total(leaves: Leaves, leaf: int, output: int, which: int, scale: float) -> float:
+    total, first = 0, (leaf * leaves.cells.outputs + output) * leaves.copies
+    for block in range(len(leaves.sums)):
+        for copy in range(first, first + leaves.copies):
+            total += leaves.sums[block, copy * SUMS + which]
+    return total / FINE / scale
+
+
+@kernel
+def finish_tree(leaves: Leaves, rate: float) -> None:
+    sapling, binning, cells = leaves.partition.sapling, leaves.partition.bins.binning, leaves.cells
+    rules, n_leaves = leaves.rules, 0
+    for node in range(sapling.counts[N_NODES]):
+        sapling.buds[node].leaf = n_leaves
+        n_leaves += sapling.buds[node].left == 0
+    share_out(leaves.team, leaves.sum_leaves, leaves)
+    for node in range(sapling.counts[N_NODES] - 1, -1, -1):
+        bud, out, stats = sapling.buds[node], leaves.nodes[node], leaves.stats[node]
+        if bud.left:
+            split, left, right = bud.split, leaves.stats[bud.left], leaves.stats[bud.left + 1]
+            stats[GAIN], stats[WEIGHT] = max(split.gain, 0.0), left[WEIGHT] + right[WEIGHT]
+            stats[HESSIAN], column = left[HESSIAN] + right[HESSIAN], binning.columns[split.column]
+            if split.missing_left == UNSEEN:
+                split.missing_left = left[WEIGHT] > right[WEIGHT]
+            out.threshold = 0.0 if column.is_category else binning.edges[column.first_edge + split.bin - 1]
+            out.column, out.child = column.source, bud.left
+            out.level_set, out.missing_left = split.level_set, split.missing_left
+            continue
+        out.threshold, out.column, out.child, out.level_set, out.missing_left = 0.0, -1, bud.leaf, -1, 0
+        stats[GAIN], stats[WEIGHT], stats[HESSIAN] = 0.0, _total(leaves, bud.leaf, 0, W_SUM, leaves.weight_scale), 0.0
+        for output in range(cells.outputs):
+            gradient = _total(leaves, bud.leaf, output, G_SUM, cells.scales[G_SCALE])
+            hessian = _total(leaves, bud.leaf, output, H_SUM, cells.scales[H_SCALE])
+            stats[HESSIAN] += hessian / cells.outputs
+            step = best_step(gradient, hessian + rules.l2, rules.l1, bud.low, bud.high)
+            leaves.values[bud.leaf, output] = rate * step if hessian + rules.l2 > 0.0 else 0.0

@@ -1,0 +1,177 @@
+"""Find the best split of each node in a batch. Each share of the team searches its own range of columns."""
+
+from typing import Annotated, Any
+
+import numpy as np
+
+from hedgerow.grow.cells import channel_parts
+from hedgerow.grow.column_draws import NOT_DRAWN
+from hedgerow.grow.histograms import Histograms, combine, list_column, take_sums
+from hedgerow.grow.levels import PLANE, SIZE, LevelSorter, list_levels
+from hedgerow.grow.sapling import SPLIT, UNSEEN
+from hedgerow.grow.scan import (
+    AT,
+    DIRECTION,
+    GAIN,
+    H_UNIT,
+    HIGH,
+    LOW,
+    MISSING_LEFT,
+    NO_GAIN,
+    Scanner,
+    scan_both_ways,
+    step_and_score,
+)
+from hedgerow.runtime.bundle import Bundle, Routine, call
+from hedgerow.runtime.kernels import helper, inline, kernel
+from hedgerow.runtime.views import Array, Floats, Ints, Ints2, Ints3, Longs, View, on_stack
+
+JOB = np.dtype([(name, "i4") for name in ("built", "sibling", "rows", "by_blocks")])
+"""Build one node's histogram from its rows, and its sibling's, unless that is -1, by subtracting in their
+parent's slot. Job j searches the two at seats 2j and 2j + 1. With `by_blocks` each share has first summed
+its own block of rows over all columns, which reads less memory when the node is large."""
+
+
+class Search(Bundle):
+    histograms: Histograms
+    scanner: Scanner
+    sorter: LevelSorter
+    scan_levels: Routine
+    jobs: Annotated[Array, View(JOB)]  # Ended by one whose `built` is -1.
+    seated: Ints  # The node at each seat, or -1 if it is not to be searched.
+    ranks: Ints2  # (seats, columns)
+    column_bounds: Longs
+    pooled_from: Longs  # For each tile, the rows from which a whole histogram pays.
+    first_partial: int  # Slots from here on hold the sums of single blocks.
+    offers: Annotated[Array, View(SPLIT, 2)]  # (shares, seats)
+    offered_levels: Ints3
+
+
+@inline
+def _add_rows(search: Search, share: int, block: int, node: int, first: int, last: int) -> None:
+    histograms = search.histograms
+    narrow = first < histograms.partition.bins.binning.n_narrow
+    call(histograms.add_narrow if narrow else histograms.add_wide, histograms, share, block, node, first, last)
+
+
+@inline
+def _partial(search: Search, job: int, block: int) -> int:
+    return search.first_partial + job * len(search.offers) + block
+
+
+@kernel
+def sum_blocks(search: Search, block: int) -> None:
+    tiles, number = search.histograms.partition.bins.tiles, 0
+    while search.jobs[number].built >= 0:
+        job = search.jobs[number]
+        for t in range(len(tiles) if job.by_blocks else 0):
+            if job.rows >= search.pooled_from[t]:
+                _add_rows(search, block, block, job.built, tiles[t].first, tiles[t].last)
+                for column in range(tiles[t].first, tiles[t].last):
+                    take_sums(search.histograms, block, column, _partial(search, number, block))
+        number += 1
+
+
+@helper
+def _describe(scanner: Scanner, slate: Floats, split: Any, sums: Longs, plane: int, count: int) -> int:
+    """Fill in a split from the slate. Returns the index of the first sum on the right that holds rows."""
+    cells, at, skip = scanner.cells, np.int64(slate[AT]), slate[MISSING_LEFT] != 1
+    _, h_offset, mask = channel_parts(cells, plane)
+    left = both = 0
+    for k in range(cells.outputs):
+        h = sums[k * plane + h_offset :]
+        left, both = left + ((h[at] - h[0] * skip) & mask), both + (h[count - 1] & mask)
+    unit = scanner.units[H_UNIT] / cells.outputs
+    split.left_hessian, split.right_hessian = left * unit, (both - left) * unit
+    split.gain, split.missing_left, split.n_levels, split.level_set = slate[GAIN], slate[MISSING_LEFT], 0, -1
+    if slate[DIRECTION]:
+        g_left, h_left = sums[at] - sums[0] * skip, sums[h_offset + at] - sums[h_offset] * skip
+        right = step_and_score(scanner, slate, sums[count - 1] - g_left, sums[h_offset + count - 1] - h_left)
+        split.middle = (step_and_score(scanner, slate, g_left, h_left)[0] + right[0]) / 2
+    after = count
+    for channel in range(cells.channels):
+        run, end = sums[channel * plane :], at + 1
+        while end < after and run[end] == run[at]:
+            end += 1
+        after = end
+    return after
+
+
+@inline
+def search_column(search: Search, share: int, seat: int, column: int, pooled: bool) -> None:
+    """Improve a share's offer for the node at `seat`, if this column can."""
+    histograms, scanner, node = search.histograms, search.scanner, search.seated[seat]
+    bud, offer, rank = histograms.partition.sapling.buds[node], search.offers[share, seat], search.ranks[seat, column]
+    about, bins = histograms.partition.bins.binning.columns[column], histograms.listed_bins[share]
+    if pooled:
+        sums, plane = histograms.pool[bud.slot][histograms.places[column].start :], histograms.plane
+        count, bins = np.int64(about.size), bins[:0]
+    else:
+        sums, plane, count = histograms.listed[share], len(bins), list_column(histograms, share, node, column)
+        if count < 2:
+            return
+    slate = on_stack(np.float64, 8)
+    slate[LOW], slate[HIGH], slate[DIRECTION] = bud.low, bud.high, scanner.rules.monotone[column]
+    if about.is_category:
+        slate[SIZE] = about.size
+        call(search.scan_levels, search.sorter, share, slate, sums, plane, count)
+        sums, plane, count = search.sorter.ordered[share], PLANE, np.int64(slate[SIZE])
+    else:
+        scan_both_ways(scanner, slate, sums, plane, count)
+    if slate[GAIN] == NO_GAIN or slate[GAIN] < offer.gain or (slate[GAIN] == offer.gain and rank > offer.rank):
+        return
+    at, after = np.int64(slate[AT]), _describe(scanner, slate, offer, sums, plane, count)
+    offer.column, offer.rank = column, rank
+    if about.is_category:
+        list_levels(search.sorter, share, slate, offer, bins, search.offered_levels[share, seat])
+    elif after == count:
+        offer.bin = about.size - 1
+    else:
+        # Cutting in the middle of a gap treats new values on both sides alike.
+        offer.bin = (bins[at] + bins[after] if len(bins) else at + after) >> 1
+    if offer.missing_left == UNSEEN and scanner.rules.missing_left != UNSEEN:
+        offer.missing_left = scanner.rules.missing_left
+    elif offer.missing_left == UNSEEN and about.has_missing:
+        # Rows that round to nothing may be missing here, so the side cannot wait for the exact weights.
+        offer.missing_left = offer.left_hessian > offer.right_hessian
+
+
+@inline
+def _finish_histogram(search: Search, share: int, number: int, column: int) -> None:
+    histograms, job = search.histograms, search.jobs[number]
+    buds = histograms.partition.sapling.buds
+    slot = buds[job.built].slot
+    if job.by_blocks:
+        for block in range(1, len(search.offers)):
+            so_far = slot if block > 1 else _partial(search, number, 0)
+            combine(histograms, column, slot, so_far, _partial(search, number, block), 1)
+    else:
+        take_sums(histograms, share, column, slot)
+    if job.sibling >= 0:
+        combine(histograms, column, buds[job.sibling].slot, buds[job.sibling].slot, slot, -1)
+
+
+@kernel
+def search_batch(search: Search, share: int) -> None:
+    tiles, number = search.histograms.partition.bins.tiles, 0
+    while search.jobs[number].built >= 0:
+        job = search.jobs[number]
+        search.offers[share, 2 * number].gain = search.offers[share, 2 * number + 1].gain = NO_GAIN
+        for t in range(len(tiles)):
+            first = max(tiles[t].first, search.column_bounds[share])
+            last = min(tiles[t].last, search.column_bounds[share + 1])
+            pooled = job.rows >= search.pooled_from[t]
+            for block in range(len(search.offers) if pooled and first < last and not job.by_blocks else 0):
+                _add_rows(search, share, block, job.built, first, last)
+            for column in range(first, last):
+                if pooled:
+                    _finish_histogram(search, share, number, column)
+                for seat in range(2 * number, 2 * number + 2):
+                    if search.seated[seat] >= 0 and search.ranks[seat, column] != NOT_DRAWN:
+                        search_column(search, share, seat, column, pooled)
+        number += 1
+
+
+@kernel
+def search_one_more(search: Search, seat: int, column: int) -> None:
+    search_column(search, 0, seat, column, False)

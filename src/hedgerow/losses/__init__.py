@@ -1,0 +1,1 @@
+"""Each loss with its link, derivatives and start value."""

@@ -1,0 +1,1 @@
+"""The learning algorithms, each as on its textbook page."""

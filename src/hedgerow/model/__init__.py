@@ -1,0 +1,1 @@
+"""Trees as plain arrays: prediction, importances and the file format."""

@@ -1,0 +1,1 @@
+"""What compiled code stands on: decorators, memory views, vector lanes and threads."""

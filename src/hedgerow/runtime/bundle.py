@@ -1,0 +1,150 @@
+"""Bundles: named arrays and numbers that reach compiled code as one pointer.
+
+They keep argument lists short and, unlike a jitclass, can be cached on disk. A field is a number, a
+`bool`, a view (see `views.py`), another bundle or a `Routine`. Compiled code reads the fields and
+writes into the arrays; only Python sets a field.
+"""
+
+import functools
+import inspect
+import struct
+from collections.abc import Callable
+from typing import Annotated, Any, ClassVar, dataclass_transform, get_type_hints
+
+import numpy as np
+from numba import types
+from numba.core import cgutils
+from numba.core.typing.templates import AttributeTemplate, infer_getattr
+from numba.extending import NativeValue, intrinsic, lower_cast, lower_getattr_generic, models, register_model, unbox
+from numba.np.numpy_support import as_dtype
+
+from hedgerow.runtime.views import View, make_view
+
+Routine = Annotated[Any, "routine"]
+"""A kernel that compiled code runs with `call`, or None. Only the kernel in use is ever compiled."""
+
+
+class BundleType(types.Type):
+    def __init__(self, name: str, fields: dict[str, tuple[int, Any]]) -> None:
+        self.fields = fields
+        super().__init__(name)
+
+
+def _field_type(hint: Any) -> Any:
+    if hasattr(hint, "__metadata__"):
+        return types.int64 if hint is Routine else hint.__metadata__[0]
+    return {int: types.int64, bool: types.boolean, float: types.float64}.get(hint) or hint._numba_type_
+
+
+@functools.cache
+def address_of(routine: Any) -> int:
+    """Compile a kernel that takes bundles, views and integers, as it is annotated, and say where its code is."""
+    hints = get_type_hints(routine.py_func)
+    signature = tuple(_field_type(hints[name]) for name in inspect.signature(routine.py_func).parameters)
+    routine.compile(signature)
+    result = routine.overloads[signature]
+    return int(result.library.get_pointer_to_function(result.fndesc.llvm_func_name))
+
+
+_numpy_dtype = functools.cache(as_dtype)
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False)
+class Bundle:
+    _numba_type_: ClassVar[BundleType]
+    _size: ClassVar[int]
+    address = 0
+
+    def __init_subclass__(cls) -> None:
+        fields, cls._size = {}, 0
+        for name, hint in inspect.get_annotations(cls).items():
+            fields[name] = (cls._size, kind := _field_type(hint))
+            cls._size += 1 + (kind.ndim if isinstance(kind, View) else 0)
+        cls._numba_type_ = BundleType(f"{cls.__module__}.{cls.__qualname__}", fields)
+
+    def __init__(self, **values: Any) -> None:
+        self._words = np.zeros(self._size, np.int64)
+        self.address = self._words.ctypes.data
+        for name in self._numba_type_.fields:
+            setattr(self, name, values.pop(name) if name in values else getattr(self, name))
+        if values:
+            raise TypeError(f"{type(self).__name__} has no field {', '.join(values)}")
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in self._numba_type_.fields:
+            at, kind = self._numba_type_.fields[name]
+            if isinstance(kind, View):
+                if (value.dtype, value.ndim, value.flags.c_contiguous) != (_numpy_dtype(kind.dtype), kind.ndim, True):
+                    raise TypeError(f"{type(self).__name__}.{name} must be a C-ordered {kind}")
+                struct.pack_into(f"{1 + kind.ndim}q", self._words, 8 * at, value.ctypes.data, *value.shape)
+            elif kind is types.float64:
+                struct.pack_into("d", self._words, 8 * at, value)
+            elif isinstance(kind, BundleType):
+                self._words[at] = value.address
+            else:
+                self._words[at] = address_of(value) if callable(value) else value or 0
+        super().__setattr__(name, value)
+
+
+@register_model(BundleType)
+class _BundleModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, bundle: BundleType) -> None:
+        super().__init__(manager, bundle, cgutils.intp_t)
+
+
+@unbox(BundleType)
+def _unbox(bundle: BundleType, value: Any, c: Any) -> Any:
+    address = c.pyapi.object_getattr_string(value, "address")
+    native = c.pyapi.long_as_longlong(address)
+    c.pyapi.decref(address)
+    return NativeValue(native)
+
+
+@infer_getattr
+class _Fields(AttributeTemplate):
+    key = BundleType
+
+    def generic_resolve(self, bundle: BundleType, name: str) -> Any:
+        return bundle.fields[name][1] if name in bundle.fields else None
+
+
+@lower_getattr_generic(BundleType)
+def _field(context: Any, builder: Any, bundle: BundleType, value: Any, name: str) -> Any:
+    at, kind = bundle.fields[name]
+    words = builder.inttoptr(value, cgutils.intp_t.as_pointer())
+
+    def load(word: int, as_type: Any) -> Any:
+        loaded = builder.load(builder.bitcast(builder.gep(words, [cgutils.intp_t(word)]), as_type.as_pointer()))
+        # Fields never change while a kernel runs, which lets LLVM hoist them out of loops.
+        loaded.set_metadata("invariant.load", builder.module.add_metadata([]))
+        return loaded
+
+    if isinstance(kind, View):
+        shape = [load(at + 1 + axis, cgutils.intp_t) for axis in range(kind.ndim)]
+        return make_view(context, builder, kind, load(at, cgutils.voidptr_t), shape)
+    if kind is types.boolean:
+        return builder.trunc(load(at, cgutils.intp_t), cgutils.bool_t)
+    return load(at, context.get_value_type(kind))
+
+
+def _call(_: Any, routine: Any, *arguments: Any) -> Any:
+    """In compiled code, `call(routine, *arguments)` runs a `Routine`."""
+    kinds = [kind if isinstance(kind, BundleType | View) else types.int64 for kind in arguments]
+
+    def emit(context: Any, builder: Any, sig: Any, args: Any) -> None:
+        given = zip(cgutils.unpack_tuple(builder, args[1]), arguments, kinds, strict=True)
+        function = builder.inttoptr(args[0], context.call_conv.get_function_type(types.none, kinds).as_pointer())
+        values = [context.cast(builder, *argument) for argument in given]
+        status, _ = context.call_conv.call_function(builder, function, types.none, kinds, values)
+        with builder.if_then(status.is_error, likely=False):
+            context.call_conv.return_status_propagate(builder, status)
+
+    return types.none(types.int64, types.StarArgTuple.from_types(arguments)), emit
+
+
+call: Callable[..., None] = intrinsic(_call)
+
+
+@lower_cast(BundleType, types.Integer)
+def _as_address(context: Any, builder: Any, bundle: BundleType, integer: Any, value: Any) -> Any:
+    return value

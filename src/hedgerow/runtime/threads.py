@@ -1,0 +1,49 @@
+"""How many threads to use, and running long independent jobs on them."""
+
+import functools
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import joblib
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+@functools.lru_cache(1)
+def _cpu_count(affinity: frozenset[int]) -> int:
+    """Cores that affinity and the cgroup quota allow. Reading the quota is slow, so it is kept."""
+    return int(joblib.cpu_count(only_physical_cores=False))
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """`n_jobs` as scikit-learn reads it, except that None means every core that we may use."""
+    if n_jobs is not None and n_jobs > 0:
+        return int(n_jobs)
+    cores = _cpu_count(frozenset(os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else ()))
+    # joblib and Dask tell their workers their part of the machine through this variable.
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    if limit.isdecimal() and int(limit) > 0:
+        cores = min(cores, int(limit))
+    return max(1, cores + 1 + (n_jobs or -1))
+
+
+def map_in_threads(function: Callable[[Item], Result], items: Iterable[Item], threads: int) -> list[Result]:
+    """Results in order. After an error or Ctrl-C, items not yet started are dropped and no thread is left."""
+    items = list(items)
+    if min(threads, len(items)) < 2:
+        return [function(item) for item in items]
+    pool = ThreadPoolExecutor(min(threads, len(items)), "hedgerow")
+    try:
+        return list(pool.map(function, items))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def spans(count: int, longest: int, threads: int) -> list[tuple[int, int]]:
+    """Cut `range(count)` into equal pieces of at most `longest`, the same number for each thread."""
+    pieces = max(1, -(-count // longest))
+    pieces += -pieces % threads if pieces > 1 else 0
+    return [(count * piece // pieces, count * (piece + 1) // pieces) for piece in range(pieces)]

@@ -1,0 +1,1 @@
+"""From any frame or array to typed columns to bins."""

@@ -1,0 +1,105 @@
+"""A table as small integers: bin 0 is for missing values, and the others follow in order."""
+
+from typing import Annotated
+
+import numpy as np
+
+from hedgerow.runtime.bundle import Bundle
+from hedgerow.runtime.kernels import inline, kernel
+from hedgerow.runtime.threads import map_in_threads, spans
+from hedgerow.runtime.views import Array, Bytes2, Floats, Ints, Shorts2, View, aligned_zeros, on_stack, view_at
+from hedgerow.table.edges import find_edges
+from hedgerow.table.ladder import Ladders, find_bins, level_bin
+from hedgerow.table.table import Table, read_values
+
+TILE_BYTES, BLOCK_ROWS, VALUES_PER_JOB = 32, 256, 400_000
+
+COLUMN = np.dtype([(name, "i4") for name in ("source", "size", "first_edge", "is_category", "has_missing")])
+TILE = np.dtype([(name, "i8") for name in ("address", "stride", "first", "last")])
+
+
+class Binning(Bundle):
+    """How values become bins. Columns that fit in a byte come first, and constant ones are left out."""
+
+    columns: Annotated[Array, View(COLUMN)]
+    n_narrow: int
+    edges: Floats  # The upper end of each bin after the missing one; the last of a column is infinite.
+    ladders: Ladders
+
+
+class Bins(Bundle):
+    """Bins by column, for partitioning, and by row in tiles of up to 32 bytes, for histograms."""
+
+    binning: Binning
+    n_rows: int
+    narrow: Bytes2
+    wide: Shorts2
+    tiles: Annotated[Array, View(TILE)]
+
+
+def plan_bins(table: Table, level_counts: Array, max_bins: int, weight: Array | None, threads: int) -> Binning:
+    numeric = np.flatnonzero(level_counts < 0)
+    edges = [np.empty(0)] * table.n_columns
+    sizes = level_counts + 1
+    for column, found in zip(numeric, find_edges(table, numeric, max_bins, weight, threads), strict=True):
+        edges[column], sizes[column] = found, len(found) + 2
+    useful = sizes > 2
+    for column in np.flatnonzero(sizes == 2):
+        useful[column] = 0 < np.isnan(table.column(column)).sum() < table.n_rows
+    sources = np.concatenate([np.flatnonzero(useful & (sizes <= 256)), np.flatnonzero(sizes > 256)])
+    kept, infinity = [edges[source] for source in sources], np.array([np.inf])
+    columns = np.zeros(len(sources), COLUMN)
+    columns["source"], columns["size"], columns["is_category"] = sources, sizes[sources], level_counts[sources] >= 0
+    columns["first_edge"] = np.cumsum([0] + [len(each) + 1 for each in kept])[:-1]
+    ends = np.concatenate([np.empty(0), *(part for each in kept for part in (each, infinity))])
+    return Binning(columns=columns, n_narrow=int((columns["size"] <= 256).sum()), edges=ends, ladders=Ladders(kept))
+
+
+@inline
+def _store(found: Ints, start: int, by_column: Array, by_row: Array, stride: int) -> None:
+    for i in range(len(found)):
+        by_column[start + i] = found[i]
+    for i in range(len(found) if stride else 0):
+        by_row[(start + i) * stride] = found[i]
+
+
+@kernel
+def _fill(bins: Bins, table: Table, first_row: int, last_row: int) -> None:
+    binning, room, found = bins.binning, on_stack(np.float64, BLOCK_ROWS), on_stack(np.int32, BLOCK_ROWS)
+    for start in range(first_row, last_row, BLOCK_ROWS):
+        values = room[: last_row - start]
+        for t in range(len(bins.tiles)):
+            tile = bins.tiles[t]
+            for c in range(tile.first, tile.last):
+                read_values(table, binning.columns[c].source, start, values)
+                if binning.columns[c].is_category:
+                    for i in range(len(values)):
+                        found[i] = level_bin(values[i])
+                else:
+                    find_bins(binning.ladders, c, values, found)
+                if c < binning.n_narrow:
+                    by_row = view_at(tile.address + c - tile.first, np.uint8, -1)
+                    _store(found[: len(values)], start, bins.narrow[c], by_row, tile.stride)
+                else:
+                    wide_by_row = view_at(tile.address + 2 * (c - tile.first), np.uint16, -1)
+                    _store(found[: len(values)], start, bins.wide[c - binning.n_narrow], wide_by_row, tile.stride)
+
+
+def bin_table(table: Table, binning: Binning, threads: int, for_training: bool = True) -> Bins:
+    """Rows that are only scored need no tiles."""
+    n_rows, n_narrow, n_columns = table.n_rows, binning.n_narrow, len(binning.columns)
+    tiles, memory = [], []
+    for start, stop, item_size in [(0, n_narrow, 1), (n_narrow, n_columns, 2)]:
+        for first in range(start, stop, TILE_BYTES // item_size):
+            last = min(stop, first + TILE_BYTES // item_size)
+            stride = (1 << (last - first - 1).bit_length()) * for_training  # No row straddles two cache lines.
+            memory.append(aligned_zeros(n_rows * stride * item_size, np.uint8))
+            tiles.append((memory[-1].ctypes.data, stride, first, last))
+    narrow, wide = np.empty((n_narrow, n_rows), np.uint8), np.empty((n_columns - n_narrow, n_rows), np.uint16)
+    bins = Bins(binning=binning, n_rows=n_rows, narrow=narrow, wide=wide, tiles=np.array(tiles, TILE))
+    bins.tile_memory = memory
+    jobs = spans(n_rows, max(BLOCK_ROWS, VALUES_PER_JOB // max(1, n_columns), n_rows // 64), threads)
+    map_in_threads(lambda span: _fill(bins, table, *span), jobs, threads)
+    if for_training:
+        binning.columns["has_missing"] = np.concatenate([narrow.min(axis=1), wide.min(axis=1)]) == 0
+    return bins

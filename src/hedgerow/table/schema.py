@@ -1,0 +1,141 @@
+"""What a model remembers of its table, so that later tables are matched by name and by value."""
+
+import numbers
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from hedgerow.runtime.views import Array
+from hedgerow.table.columns import Kind, Level, Name, RawColumn, RawTable, as_category, plain_name, read_table
+from hedgerow.table.table import Table
+
+MAX_LEVELS = 65_535
+DESCRIPTIONS = {
+    "number": "numbers",
+    "category": "categories",
+    "time": "times without a time zone",
+    "zoned time": "times with a time zone",
+    "duration": "durations",
+}
+
+
+@dataclass(frozen=True)
+class Column:
+    name: Name
+    kind: Kind
+    levels: tuple[Level, ...] = ()
+
+    @cached_property
+    def codes(self) -> dict[Level, int]:
+        return {level: code for code, level in enumerate(self.levels)}
+
+    def encode(self, raw: RawColumn) -> Array:
+        """Floats for the engine, in which a level that training never saw is missing."""
+        if self.kind == "category":
+            return self._encode_levels(as_category(raw))
+        if raw.kind == self.kind:
+            return raw.values
+        if raw.kind != "category" and np.isnan(raw.values).all():
+            return raw.values
+        if raw.kind != "category":
+            raise self._mismatch(DESCRIPTIONS[raw.kind])
+        values = np.full(len(raw.levels) + 1, np.nan)
+        for code in _used_codes(raw):
+            try:
+                values[code] = float(raw.levels[code] if self.kind == "number" else "")
+            except ValueError:
+                raise self._mismatch(repr(raw.levels[code])) from None
+        return values[raw.values]
+
+    def _encode_levels(self, raw: RawColumn) -> Array:
+        codes = np.array([*(self.codes.get(level, np.nan) for level in raw.levels), np.nan], np.float32)
+        if self.levels and np.isnan(codes).all():
+            # Postcodes that were read as numbers this time would all pass for unseen levels.
+            sorts = {isinstance(self.levels[0], str), isinstance(self.levels[-1], str)}
+            for code in _used_codes(raw)[:1]:
+                if isinstance(level := raw.levels[code], str) not in sorts:
+                    raise self._mismatch(repr(level), f"categories such as {self.levels[0]!r}")
+        return codes.take(raw.values)
+
+    def _mismatch(self, now: str, before: str = "") -> ValueError:
+        return ValueError(f"column {self.name!r} held {before or DESCRIPTIONS[self.kind]} at fit, but now holds {now}")
+
+
+def _used_codes(raw: RawColumn) -> Array:
+    return np.flatnonzero(_level_counts(raw))
+
+
+def _level_counts(raw: RawColumn) -> Array:
+    return np.bincount(raw.values.astype(np.intp) + 1, minlength=len(raw.levels) + 1)[1:]
+
+
+def _describe(raw: RawColumn, declared_category: bool) -> Column:
+    if raw.kind != "category" and not declared_category:
+        return Column(raw.name, raw.kind)
+    raw = as_category(raw)
+    counts = _level_counts(raw)
+    too_rare = np.sort(counts)[-MAX_LEVELS - 1] if len(counts) > MAX_LEVELS else 0
+    levels = [raw.levels[code] for code in np.flatnonzero(counts > too_rare).tolist()]
+    words = sorted(level for level in levels if isinstance(level, str))
+    figures = sorted(level for level in levels if not isinstance(level, str))
+    if words and not declared_category and 2 * sum(isinstance(level, float) for level in figures) > len(levels):
+        raise ValueError(
+            f"column {raw.name!r} holds numbers, but also {words[0]!r}: replace that with None, "
+            "or name the column in categorical_features"
+        )
+    return Column(raw.name, "category", (*figures, *words))
+
+
+@dataclass(frozen=True)
+class Schema:
+    columns: tuple[Column, ...]
+    named: bool
+
+    @classmethod
+    def infer(cls, raw: RawTable, categorical_features: Iterable[Any] | None = None) -> "Schema":
+        columns = [raw.column(index) for index in range(len(raw.columns))]
+        unread = cls(tuple(Column(column.name, "number") for column in columns), raw.named)
+        chosen = [] if categorical_features is None else list(categorical_features)
+        if chosen and all(isinstance(entry, bool | np.bool_) for entry in chosen):
+            if len(chosen) != len(columns):
+                raise ValueError(f"categorical_features has {len(chosen)} flags for {len(columns)} columns")
+            declared = set(np.flatnonzero(chosen).tolist())
+        else:
+            declared = {unread.index_of(entry, "categorical_features") for entry in chosen}
+        return cls(tuple(_describe(column, index in declared) for index, column in enumerate(columns)), raw.named)
+
+    @cached_property
+    def names(self) -> list[Name]:
+        return [column.name for column in self.columns]
+
+    @cached_property
+    def level_counts(self) -> Array:
+        """The number of levels of each category column, and -1 for the others."""
+        return np.array([len(each.levels) if each.kind == "category" else -1 for each in self.columns], np.int64)
+
+    @cached_property
+    def _all_numbers(self) -> bool:
+        return all(column.kind == "number" for column in self.columns)
+
+    def index_of(self, column: Any, argument: str) -> int:
+        """Find a column by its name or, failing that, by its position."""
+        if plain_name(column) in self.names:
+            return self.names.index(plain_name(column))
+        if isinstance(column, numbers.Integral) and 0 <= int(column) < len(self.columns):
+            return int(column)
+        raise ValueError(f"{argument} names {column!r}, which is not a column of X")
+
+    def encode(self, raw: RawTable) -> Table:
+        if isinstance(raw.columns, np.ndarray) and self._all_numbers:
+            return Table(raw.columns, raw.n_rows)
+        return Table([column.encode(raw.column(index)) for index, column in enumerate(self.columns)], raw.n_rows)
+
+    def read(self, X: Any, reader: str = "the model") -> Table:
+        """Frames are matched by name, if the model was fitted on one, and arrays by position."""
+        raw = read_table(X, self.names if self.named else None)
+        if (width := len(raw.columns)) != len(self.columns):
+            raise ValueError(f"X has {width} features, but {reader} is expecting {len(self.columns)} features as input")
+        return self.encode(raw)
