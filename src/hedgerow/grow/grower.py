@@ -11,7 +11,7 @@ from hedgerow.grow.column_draws import draw_columns
 from hedgerow.grow.growth import Growth, grow_tree
 from hedgerow.grow.histograms import LINE, PITCH, PLACE, Histograms
 from hedgerow.grow.leaves import SUMS, Leaves, finish_tree, sum_leaves
-from hedgerow.grow.sapling import BUD, SPLIT, Sapling
+from hedgerow.grow.sapling import BUD, N_LEVELS, SPLIT, Sapling
 from hedgerow.grow.settings import Rules, TreeSettings
 from hedgerow.model.trees import NODE, Tree
 from hedgerow.runtime.team import Team
@@ -65,6 +65,8 @@ class Grower:
             copies=copies,
             sums=aligned_zeros((team.size, round_up(rules.max_leaves * outputs * copies * SUMS, 16)), np.int64),
             sum_leaves=sum_leaves,
+            order=np.empty(2 * rules.max_leaves, np.int32),
+            levels=np.empty_like(self.sapling.levels),
             nodes=np.empty(2 * rules.max_leaves, NODE),
             stats=np.empty((2 * rules.max_leaves, 3)),
             values=np.empty((rules.max_leaves, outputs)),
@@ -95,14 +97,14 @@ class Grower:
             self._choose_routines()
         while True:
             grow_tree(self.growth, key)
-            n_nodes, n_leaves, n_levels, *_ = self.sapling.counts.tolist()
-            if n_levels <= len(self.sapling.levels):
+            if (needed := self.sapling.counts[N_LEVELS]) <= len(self.sapling.levels):
                 break
-            self.sapling.levels = np.empty(4 * n_levels, np.int32)
+            self.sapling.levels, self.leaves.levels = np.empty((2, 4 * needed), np.int32)
         finish_tree(self.leaves, rate)
+        n_nodes, n_leaves, n_levels, *_ = self.sapling.counts.tolist()
         nodes = self._node_bytes[: n_nodes * NODE.itemsize].copy().view(NODE)
         stats, values = self.leaves.stats[:n_nodes].copy(), self.leaves.values[:n_leaves].copy()
-        return Tree(nodes, stats, values, self.sapling.levels[:n_levels].copy())
+        return Tree(nodes, stats, values, self.leaves.levels[:n_levels].copy())
 
     def route_left_out(self) -> None:
         if self.leaves_out:

@@ -5,14 +5,14 @@ import numpy as np
 from hedgerow.grow.cells import FINE, G_SCALE, H_SCALE, Cells, fine_units, output_rows, weight_parts
 from hedgerow.grow.formulas import best_step
 from hedgerow.grow.partition import Partition, mark_leaves
-from hedgerow.grow.sapling import N_LEAVES, N_NODES, UNSEEN
+from hedgerow.grow.sapling import N_LEAVES, N_LEVELS, N_NODES, UNSEEN
 from hedgerow.grow.settings import Rules
 from hedgerow.model.trees import GAIN, HESSIAN, WEIGHT, Nodes
 from hedgerow.runtime.bundle import Bundle, Routine
 from hedgerow.runtime.kernels import inline, kernel
 from hedgerow.runtime.lanes import load, store, where
 from hedgerow.runtime.team import Team, share_out
-from hedgerow.runtime.views import Floats2, Longs, Longs2, on_stack
+from hedgerow.runtime.views import Floats2, Ints, Longs, Longs2, on_stack
 
 CHUNK = 128
 G_SUM, H_SUM, W_SUM, SUMS = 0, 1, 2, 4
@@ -27,9 +27,11 @@ class Leaves(Bundle):
     copies: int  # Of each sum, a power of two: neighbouring rows of one leaf then need not wait for each other.
     sums: Longs2  # For each share: (leaves, outputs, copies, SUMS).
     sum_leaves: Routine
+    order: Ints
     nodes: Nodes
     stats: Floats2
     values: Floats2
+    levels: Ints
 
 
 @inline
@@ -70,27 +72,44 @@ def _total(leaves: Leaves, leaf: int, output: int, which: int, scale: float) -> 
     return total / FINE / scale
 
 
+@inline
+def _list_nodes(leaves: Leaves) -> None:
+    """Write the nodes level by level, so that the tree does not show the order in which it was grown."""
+    sapling, binning, order = leaves.partition.sapling, leaves.partition.bins.binning, leaves.order
+    order[0], n_nodes, n_leaves, n_levels = 0, 1, 0, 0
+    for node in range(sapling.counts[N_NODES]):
+        bud, out = sapling.buds[order[node]], leaves.nodes[node]
+        out.threshold, out.column, out.child, out.level_set, out.missing_left = 0.0, -1, n_leaves, -1, 0
+        if not bud.left:
+            bud.leaf, n_leaves = n_leaves, n_leaves + 1
+            continue
+        column = binning.columns[bud.split.column]
+        order[n_nodes], order[n_nodes + 1] = bud.left, bud.left + 1
+        out.column, out.child, n_nodes = column.source, n_nodes, n_nodes + 2
+        if column.is_category:
+            for i in range(1 + bud.split.n_levels):
+                leaves.levels[n_levels + i] = sapling.levels[bud.split.level_set + i]
+            out.level_set, n_levels = n_levels, n_levels + 1 + bud.split.n_levels
+        else:
+            out.threshold = binning.edges[column.first_edge + bud.split.bin - 1]
+    sapling.counts[N_LEVELS] = n_levels
+
+
 @kernel
 def finish_tree(leaves: Leaves, rate: float) -> None:
-    sapling, binning, cells = leaves.partition.sapling, leaves.partition.bins.binning, leaves.cells
-    rules, n_leaves = leaves.rules, 0
-    for node in range(sapling.counts[N_NODES]):
-        sapling.buds[node].leaf = n_leaves
-        n_leaves += sapling.buds[node].left == 0
+    sapling, cells, rules = leaves.partition.sapling, leaves.cells, leaves.rules
+    _list_nodes(leaves)
     share_out(leaves.team, leaves.sum_leaves, leaves)
     for node in range(sapling.counts[N_NODES] - 1, -1, -1):
-        bud, out, stats = sapling.buds[node], leaves.nodes[node], leaves.stats[node]
+        bud, out, stats = sapling.buds[leaves.order[node]], leaves.nodes[node], leaves.stats[node]
         if bud.left:
-            split, left, right = bud.split, leaves.stats[bud.left], leaves.stats[bud.left + 1]
-            stats[GAIN], stats[WEIGHT] = max(split.gain, 0.0), left[WEIGHT] + right[WEIGHT]
-            stats[HESSIAN], column = left[HESSIAN] + right[HESSIAN], binning.columns[split.column]
-            if split.missing_left == UNSEEN:
-                split.missing_left = left[WEIGHT] > right[WEIGHT]
-            out.threshold = 0.0 if column.is_category else binning.edges[column.first_edge + split.bin - 1]
-            out.column, out.child = column.source, bud.left
-            out.level_set, out.missing_left = split.level_set, split.missing_left
+            left, right = leaves.stats[out.child], leaves.stats[out.child + 1]
+            stats[GAIN], stats[WEIGHT] = max(bud.split.gain, 0.0), left[WEIGHT] + right[WEIGHT]
+            stats[HESSIAN] = left[HESSIAN] + right[HESSIAN]
+            if bud.split.missing_left == UNSEEN:
+                bud.split.missing_left = left[WEIGHT] > right[WEIGHT]
+            out.missing_left = bud.split.missing_left
             continue
-        out.threshold, out.column, out.child, out.level_set, out.missing_left = 0.0, -1, bud.leaf, -1, 0
         stats[GAIN], stats[WEIGHT], stats[HESSIAN] = 0.0, _total(leaves, bud.leaf, 0, W_SUM, leaves.weight_scale), 0.0
         for output in range(cells.outputs):
             gradient = _total(leaves, bud.leaf, output, G_SUM, cells.scales[G_SCALE])

@@ -61,12 +61,9 @@ class Trees(Bundle):
         nodes, leaves, levels = (slice(*ends) for ends in self.starts[index : index + 2].T.tolist())
         return Tree(self.nodes[nodes], self.stats[nodes], self.values[leaves], self.levels[levels])
 
-    def __reduce__(self) -> tuple[object, ...]:
-        raise TypeError("trees hold addresses; pickle the model instead")
-
     @property
     def n_rounds(self) -> int:
         return int(self.roles["round"][-1]) + 1
 
-    def first_of_round(self, number: int) -> int:
-        return int(np.searchsorted(self.roles["round"], number))
+    def of_round(self, number: int) -> range:
+        return range(*np.searchsorted(self.roles["round"], [number, number + 1]))

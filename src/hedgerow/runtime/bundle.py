@@ -9,7 +9,7 @@ import functools
 import inspect
 import struct
 from collections.abc import Callable
-from typing import Annotated, Any, ClassVar, dataclass_transform, get_type_hints
+from typing import Annotated, Any, ClassVar, dataclass_transform
 
 import numpy as np
 from numba import types
@@ -39,7 +39,7 @@ def _field_type(hint: Any) -> Any:
 @functools.cache
 def address_of(routine: Any) -> int:
     """Compile a kernel that takes bundles, views and integers, as it is annotated, and say where its code is."""
-    hints = get_type_hints(routine.py_func)
+    hints = inspect.get_annotations(routine.py_func)
     signature = tuple(_field_type(hints[name]) for name in inspect.signature(routine.py_func).parameters)
     routine.compile(signature)
     result = routine.overloads[signature]
@@ -84,6 +84,9 @@ class Bundle:
             else:
                 self._words[at] = address_of(value) if callable(value) else value or 0
         super().__setattr__(name, value)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        raise TypeError(f"{type(self).__name__} holds addresses, so it cannot be copied or pickled")
 
 
 @register_model(BundleType)

@@ -1,0 +1,77 @@
+"""Losses for classes. The target holds each row's class number."""
+
+from typing import Any
+
+import numpy as np
+
+from hedgerow.losses.base import Loss, weighted_mean
+from hedgerow.losses.scores import CHUNK, Scores, for_each_row, record_losses
+from hedgerow.runtime.kernels import kernel
+from hedgerow.runtime.lanes import where
+from hedgerow.runtime.maths import exp, log1p
+from hedgerow.runtime.team import Team
+from hedgerow.runtime.views import Array, on_stack
+
+RAREST = 1e-12
+SETTLED = 1e-3
+
+
+class Logistic(Loss):
+    link, settled = "logit", SETTLED
+
+    @for_each_row
+    def derive(y: Any, raw: float, _: float, __: float) -> tuple[float, float, float]:
+        odds = exp(-abs(raw))
+        likelier = 1.0 / (1.0 + odds)
+        rarer = odds * likelier
+        positive = raw > 0.0
+        loss = log1p(odds) + where(positive, 1.0 - y, -y) * raw
+        return loss, where(positive, (1.0 - y) - rarer, rarer - y), rarer * likelier
+
+    def start(self, scores: Scores, team: Team) -> Array:
+        share = np.clip(weighted_mean(scores.target, scores.row_weight), RAREST, 1 - RAREST)
+        return np.asarray(np.log(share / (1 - share)))
+
+
+@kernel
+def _softmax_step(scores: Scores, block: int) -> None:
+    losses, top, norm = on_stack(np.float64, CHUNK), on_stack(np.float64, CHUNK), on_stack(np.float64, CHUNK)
+    stop = scores.bounds[block + 1]
+    for start in range(scores.bounds[block], stop, CHUNK):
+        count, y = min(CHUNK, stop - start), scores.target[0][start:]
+        for i in range(CHUNK):
+            losses[i], top[i], norm[i] = 0.0, -np.inf, 0.0
+        for k in range(len(scores.raw)):
+            raw = scores.raw[k][start:]
+            for i in range(count):
+                top[i] = where(raw[i] > top[i], raw[i], top[i])
+        for k in range(len(scores.raw)):
+            raw, odds = scores.raw[k][start:], scores.gradient[k][start:]
+            for i in range(count):
+                odds[i] = exp(raw[i] - top[i])
+                norm[i] += odds[i]
+                losses[i] += where(y[i] == k, top[i] - raw[i], 0.0)
+        for i in range(count):
+            losses[i], norm[i] = losses[i] + log1p(norm[i] - 1.0), 1.0 / norm[i]
+        for k in range(len(scores.raw)):
+            gradient, hessian = scores.gradient[k][start:], scores.hessian[k][start:]
+            for i in range(count):
+                chance = gradient[i] * norm[i]
+                gradient[i], hessian[i] = chance - where(y[i] == k, 1.0, 0.0), chance * (1.0 - chance)
+        record_losses(scores, start, count, losses)
+
+
+class Softmax(Loss):
+    link, settled = "softmax", SETTLED
+    derive = staticmethod(_softmax_step)
+
+    def __init__(self, n_classes: int) -> None:
+        self.n_classes = n_classes
+
+    def outputs(self, target: Array) -> int:
+        return self.n_classes
+
+    def start(self, scores: Scores, team: Team) -> Array:
+        weights = np.bincount(scores.target[0].astype(np.intp), scores.row_weight, self.n_classes)
+        logs = np.log(np.maximum(weights / weights.sum(), RAREST))
+        return np.asarray(logs - logs.mean())

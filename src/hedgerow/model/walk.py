@@ -1,0 +1,126 @@
+"""Predict by walking: each row follows its own path. This suits deep trees and few rows."""
+
+from typing import Annotated, Any
+
+import numpy as np
+
+from hedgerow.model.trees import LEAVES, LEVELS, NODES, Trees
+from hedgerow.runtime.bundle import Bundle
+from hedgerow.runtime.kernels import helper, inline, kernel
+from hedgerow.runtime.lanes import where
+from hedgerow.runtime.maths import bits_of, from_bits
+from hedgerow.runtime.views import Array, Floats, Floats2, Ints, Ints2, Longs, View, on_stack
+from hedgerow.table.table import Table, read_values
+
+STEP = np.dtype([("test", "i8"), ("column", "i4"), ("child", "i4")])
+"""A node in 16 bytes. `column` holds a place in the block of values, times 4, plus one of the kinds below.
+`test` is a threshold's bits, a mask of the bins that go right, or where a long set of levels is."""
+MISSING_LEFT, MISSING_RIGHT, MASK, LONG_SET = range(4)
+BLOCK_BYTES, BATCH = 2**20, 256
+
+
+class Walker(Bundle):
+    trees: Trees
+    steps: Annotated[Array, View(STEP)]
+    used: Longs  # The columns that the trees read.
+
+    def __init__(self, trees: Trees, level_counts: Array) -> None:
+        in_use = np.zeros(len(level_counts) + 1, bool)
+        in_use[trees.nodes["column"]] = True
+        super().__init__(trees=trees, steps=np.empty(len(trees.nodes), STEP), used=np.flatnonzero(in_use[:-1]))
+        _lay_out(self, in_use.cumsum() - 1, level_counts)
+
+    def _walk(self, table: Table, rows: tuple[int, int], trees: range, out: Array, leaves: Array) -> None:
+        block = np.empty((len(self.used) or 1, min(rows[1] - rows[0], max(BATCH, BLOCK_BYTES // (8 * len(self.used) + 8)))))
+        _walk_rows(self, _Job(table=table, block=block, out=out, leaves=leaves), *rows, trees.start, trees.stop)
+
+    def add(self, table: Table, rows: tuple[int, int], trees: range, out: Array) -> None:
+        """Add the leaves of `trees` to a span of the rows of `out`."""
+        self._walk(table, rows, trees, out, np.empty((0, 0), np.int32))
+
+    def find_leaves(self, table: Table, rows: tuple[int, int], trees: range, out: Array) -> None:
+        """Write each row's leaf node in each of `trees` to `out`, which is (trees, rows)."""
+        self._walk(table, rows, trees, np.empty((0, 0)), out)
+
+
+class _Job(Bundle):
+    table: Table
+    block: Floats2
+    out: Floats2
+    leaves: Ints2
+
+
+@kernel
+def _lay_out(walker: Walker, places: Array, level_counts: Array) -> None:
+    trees = walker.trees
+    for tree in range(len(trees.roles)):
+        levels = trees.levels[trees.starts[tree, LEVELS] :]
+        for at in range(trees.starts[tree, NODES], trees.starts[tree + 1, NODES]):
+            node, step = trees.nodes[at], walker.steps[at]
+            kind, test = MISSING_RIGHT - node.missing_left, bits_of(node.threshold)
+            if node.level_set >= 0 and level_counts[node.column] < 64:
+                kind, test = MASK, -1 - node.missing_left
+                for i in range(levels[node.level_set]):
+                    test &= ~(2 << levels[node.level_set + 1 + i])
+            elif node.level_set >= 0:
+                kind, test = LONG_SET, 2 * (trees.starts[tree, LEVELS] + node.level_set) + node.missing_left
+            step.test, step.child = test, node.child
+            step.column = 4 * places[node.column] + kind if node.column >= 0 else -4
+
+
+@helper
+def in_level_set(levels: Ints, level_set: int, level: int) -> bool:
+    at, count = level_set + 1, levels[level_set]
+    while count > 1:
+        half = count >> 1
+        at, count = where(levels[at + half] <= level, at + half, at), count - half
+    return bool(count == 1 and levels[at] == level)
+
+
+@inline
+def _goes_right(step: Any, value: float, levels: Ints) -> bool:
+    kind, missing = step.column & 3, value != value
+    level = np.int64(where(abs(value) < 2.0**31, value, -1.0))
+    if kind == LONG_SET:
+        return not (step.test & 1 != 0 if missing else in_level_set(levels, step.test >> 1, level))
+    by_number = (value > from_bits(step.test)) | (missing & (kind == MISSING_RIGHT))
+    return bool(where(kind == MASK, (step.test >> ((level + 1) & 63)) & 1 != 0, by_number))
+
+
+@inline
+def _descend(walker: Walker, tree: int, values: Floats, pitch: int, at: Ints) -> None:
+    """All rows take one step before any takes the next, so that their memory reads overlap."""
+    steps, moving = walker.steps[walker.trees.starts[tree, NODES] :], on_stack(np.int32, BATCH)
+    for row in range(len(at)):
+        at[row], moving[row] = 0, row
+    count = len(at)
+    while count:
+        still = 0
+        for i in range(count):
+            row = moving[still] = moving[i]
+            step = steps[at[row]]
+            inner = step.column >= 0
+            if_inner = step.child + _goes_right(step, values[where(inner, step.column >> 2, 0) * pitch + row], walker.trees.levels)
+            at[row] = where(inner, if_inner, at[row])
+            still += inner
+        count = still
+
+
+@kernel
+def _walk_rows(walker: Walker, job: _Job, first_row: int, last_row: int, first_tree: int, last_tree: int) -> None:
+    trees, pitch, room = walker.trees, job.block.shape[1], on_stack(np.int32, BATCH)
+    for block_start in range(first_row, last_row, max(1, pitch)):
+        size = min(pitch, last_row - block_start)
+        for place in range(len(walker.used)):
+            read_values(job.table, walker.used[place], block_start, job.block[place][:size])
+        for tree in range(first_tree, last_tree):
+            steps, first_leaf = walker.steps[trees.starts[tree, NODES] :], trees.starts[tree, LEAVES]
+            for offset in range(0, size, BATCH):
+                at, start = room[: size - offset], block_start + offset
+                _descend(walker, tree, job.block[0][offset:], pitch, at)
+                for i in range(len(at) if len(job.leaves) else 0):
+                    job.leaves[tree - first_tree, start + i] = at[i]
+                for i in range(len(at) if len(job.out) else 0):
+                    out, leaf = job.out[start + i][trees.roles[tree].output :], trees.values[first_leaf + steps[at[i]].child]
+                    for k in range(len(leaf)):
+                        out[k] += leaf[k]
