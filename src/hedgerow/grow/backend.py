@@ -1,6 +1,6 @@
 """The back end of the boosting loop on one machine: it owns the rows, their scores and the grower."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,29 +16,9 @@ from hedgerow.runtime.bundle import Bundle
 from hedgerow.runtime.kernels import kernel
 from hedgerow.runtime.team import Team
 from hedgerow.runtime.views import Array, Floats2
-from hedgerow.table.bins import Bins, bin_table, plan_bins
-from hedgerow.table.table import Table
+from hedgerow.table.bins import Bins, bin_table
+from hedgerow.table.dataset import Dataset
 from hedgerow.table.weights import are_repeats
-
-CELLS_PER_SHARE = 4_000  # Of the table; with fewer, handing work to another thread costs more than it saves.
-
-
-@dataclass(frozen=True)
-class Dataset:
-    table: Table
-    target: Array  # (targets, rows)
-    weight: Array | None = None
-
-    def take(self, rows: Array) -> "Dataset":
-        return Dataset(self.table.take(rows), self.target.take(rows, 1), None if self.weight is None else self.weight[rows])
-
-
-def team_size(table: Table, threads: int) -> int:
-    return max(1, min(threads, table.n_rows * table.n_columns // CELLS_PER_SHARE))
-
-
-def bin_for_training(data: Dataset, level_counts: Array, max_bins: int, threads: int) -> Bins:
-    return bin_table(data.table, plan_bins(data.table, level_counts, max_bins, data.weight, threads), threads)
 
 
 class _Update(Bundle):
@@ -63,9 +43,7 @@ class LocalBackend:
         self.scores = scores = Scores(train.target, train.weight, loss.outputs(train.target), team.size)
         if loss.unit_hessian and train.weight is None and settings.min_rows > 1:
             settings = replace(settings, min_rows=1, min_hessian=max(settings.min_hessian, settings.min_rows))
-        gradients = Gradients(
-            gradient=scores.gradient, hessian=scores.hessian, weight=np.empty(0), repeats=True, settled=loss.settled
-        )
+        gradients = Gradients(gradient=scores.gradient, hessian=scores.hessian, settled=loss.settled)
         self.grower = Grower(bins, gradients, settings, team, scores.bounds)
         self.weight, self.repeats = train.weight, train.weight is None or are_repeats(train.weight)
         self.grower.weigh(self.weight, self.repeats)
@@ -94,6 +72,11 @@ class LocalBackend:
             update.scores.raw += base[:, None]
             update.scores.parameters[:] = self.loss.parameters()
         return base
+
+    def resume(self, raws: list[Array]) -> None:
+        """Take the scores of an earlier model, (rows, outputs), for the training rows and any watched ones."""
+        for update, raw in zip(self.updates, raws, strict=True):
+            update.scores.raw[:] = raw.T
 
     def training_loss(self) -> float:
         """Also brings the derivatives up to date."""

@@ -21,8 +21,13 @@ from hedgerow.table.bins import Bins
 POOL_BYTES = 2**28
 BATCH_BYTES = 2**18  # Of histograms for each share, so that a batch stays in the second-level cache.
 MOST_IN_BATCH = 16
+BINS_PER_SHARE = 4_000  # With fewer, handing work to another thread costs more than it saves.
 NEVER = 2**31
 TUNE = dict(blocks=16, direct=1.6, pooled=0.25, batch=16)
+
+
+def team_size(bins: Bins, threads: int) -> int:
+    return max(1, min(threads, bins.n_rows * len(bins.binning.columns) // BINS_PER_SHARE))
 
 
 class Grower:
@@ -31,7 +36,6 @@ class Grower:
     ) -> None:
         """Each tree is fitted to `outputs` rows of `gradients` at once, and has leaves of that width."""
         self.team, self.rules = team, Rules(settings, bins.binning.columns["source"], bins.n_rows)
-        self.always_wide = False
         rules, counted = self.rules, settings.min_rows > 1
         self.cells = Cells(
             gradients=gradients,
@@ -92,7 +96,7 @@ class Grower:
         if first_output != cells.first_output:
             self._guessed_scales[cells.first_output] = cells.scales.tolist()
             cells.scales[:], cells.first_output = self._guessed_scales.get(first_output, cells.scales), first_output
-        pack(cells, self.team, self._counted_rows, self.always_wide)
+        pack(cells, self.team, self._counted_rows)
         if self._layout != cells.wide:
             self._choose_routines()
         while True:

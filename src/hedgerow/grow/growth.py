@@ -74,8 +74,8 @@ def _is_pure(growth: Growth, node: int) -> bool:
         for i in range(len(rows)):
             first = rows[i] if first < 0 else first
             for output in range(cells.outputs):
-                gradient = output_rows(cells, output)[0]
-                if gradient[rows[i]] != gradient[first]:
+                gradient, hessian = output_rows(cells, output)
+                if gradient[rows[i]] * hessian[first] != gradient[first] * hessian[rows[i]]:
                     return False
     return True
 

@@ -40,7 +40,7 @@ def _sum_chunk(leaves: Leaves, sums: Longs, output: int, start: int, count: int)
     gradient, hessian = output_rows(cells, output)
     g_scale, h_scale = cells.scales[G_SCALE], cells.scales[H_SCALE]
     for i in range(count):
-        factor, copies = weight_parts(cells.gradients, start + i)
+        factor, copies = weight_parts(cells.gradients, start + i, len(cells.gradients.weight) > 0)
         terms[SUMS * i + G_SUM] = fine_units(where(copies > 0.0, gradient[start + i], 0.0) * factor * g_scale, copies)
         terms[SUMS * i + H_SUM] = fine_units(where(copies > 0.0, hessian[start + i], 0.0) * factor * h_scale, copies)
         terms[SUMS * i + W_SUM] = terms[SUMS * i + 3] = fine_units(factor * leaves.weight_scale, copies)

@@ -23,7 +23,7 @@ class TreeSettings:
     columns_per_tree: float = 1.0  # Each fraction is taken of the columns that the one before it left.
     columns_per_level: float = 1.0
     columns_per_node: float = 1.0
-    until_pure: bool = False  # Split any node whose gradients differ, drawing more columns if need be.
+    until_pure: bool = False  # Split any node whose rows want different steps, drawing more columns if need be.
     missing_left: bool | None = None  # The side for missing values never seen; None for the heavier child.
     monotone: Array | None = None  # For each column of the table: 1, 0 or -1.
     interactions: Array | None = None  # (groups, columns): a path may only use the columns of one group.

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import expit
 
 from hedgerow.model.sweep import Sweeper, can_sweep
-from hedgerow.model.trees import GAIN, Trees
+from hedgerow.model.trees import GAIN, LEAVES, NODES, Trees
 from hedgerow.model.walk import Walker
 from hedgerow.runtime.threads import map_in_threads, spans
 from hedgerow.runtime.views import Array
@@ -25,7 +25,15 @@ def _softmax(raw: Array) -> Array:
     return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
 
-INVERSE_LINKS: dict[str, Any] = {"identity": lambda raw: raw, "logit": expit, "softmax": _softmax}
+INVERSE_LINKS: dict[str, Any] = {
+    "identity": lambda raw: raw,
+    "logit": expit,
+    "softmax": _softmax,
+    "share": lambda raw: raw.clip(0, 1),
+    "say": lambda raw: expit(2 * raw) if raw.shape[1] == 1 else _softmax(2 * raw),
+}
+COMBINERS = ("sum", "mean", "median")
+MEDIAN_CELLS = 2**20
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +42,10 @@ class Model:
     trees: Trees
     base: Array  # One raw score for each output.
     link: str = "identity"
-    combiner: str = "sum"
+    combiner: str = "sum"  # A weighted vote is a sum, of leaves that hold their tree's say.
+    classes: Array | None = None
     extras: dict[str, Array] = field(default_factory=dict)
+    notes: dict[str, Any] = field(default_factory=dict)  # Plain data that is saved with the model.
 
     @cached_property
     def _walker(self) -> Walker:
@@ -54,14 +64,44 @@ class Model:
 
     def raw(self, table: Table, threads: int) -> Array:
         """(rows, outputs), before the inverse link. Sweeping and walking add the same numbers in the same order."""
+        if self.combiner == "median":
+            return self._median(table, len(self.trees), threads)
         predictor = (table.n_rows >= SWEEP_FROM_ROWS and self._sweeper) or self._walker
-        total = np.tile(self.base, (table.n_rows, 1))
-        return self._in_spans(predictor.add, table, range(len(self.trees)), total, threads)
+        total = self._in_spans(predictor.add, table, range(len(self.trees)), self._start(table), threads)
+        return total / self.trees.n_rounds if self.combiner == "mean" else total
 
     def staged_raw(self, table: Table, threads: int) -> Iterator[Array]:
-        total = np.tile(self.base, (table.n_rows, 1))
+        total = self._start(table)
         for number in range(self.trees.n_rounds):
-            yield self._in_spans(self._walker.add, table, self.trees.of_round(number), total, threads).copy()
+            if self.combiner == "median":
+                yield self._median(table, number + 1, threads)
+            else:
+                self._in_spans(self._walker.add, table, self.trees.of_round(number), total, threads)
+                yield total / (number + 1 if self.combiner == "mean" else 1)
+
+    def _start(self, table: Table) -> Array:
+        total = np.empty((table.n_rows, len(self.base)))
+        total[:] = self.base
+        return total
+
+    def _median(self, table: Table, n_trees: int, threads: int) -> Array:
+        """The lowest of the trees' predictions that has half of their weight at or below it."""
+        weights = self.trees.roles["weight"][:n_trees]
+
+        def median(span: tuple[int, int]) -> Array:
+            values = self.tree_values(table.take(np.arange(*span)), range(n_trees), 1)[:, :, 0].T
+            order = np.argsort(values, axis=1)
+            running = weights[order].cumsum(axis=1)
+            middle = (running >= running[:, -1:] / 2).argmax(axis=1, keepdims=True)
+            return np.take_along_axis(values, np.take_along_axis(order, middle, 1), 1)
+
+        return np.concatenate(map_in_threads(median, spans(table.n_rows, MEDIAN_CELLS // n_trees + 1, threads), threads))
+
+    def tree_values(self, table: Table, trees: range, threads: int) -> Array:
+        """(trees, rows, width): the value of the leaf at which each row ends."""
+        starts = self.trees.starts[trees.start : trees.stop, :, None]
+        leaves = self.trees.nodes["child"][self.leaves(table, trees, threads) + starts[:, NODES]]
+        return np.asarray(self.trees.values[leaves + starts[:, LEAVES]])
 
     def leaves(self, table: Table, trees: range, threads: int) -> Array:
         """(trees, rows): the node at which each row ends."""
@@ -71,7 +111,10 @@ class Model:
     def response(self, raw: Array) -> Array:
         return np.asarray(INVERSE_LINKS[self.link](raw))
 
-    def importances(self) -> Array:
+    def importances(self, tree_weights: Array | None = None) -> Array:
         """Each column's share of the gain of all splits."""
-        gains = np.bincount(self.trees.nodes["column"] + 1, self.trees.stats[:, GAIN], len(self.schema.columns) + 1)[1:]
+        gains = self.trees.stats[:, GAIN]
+        if tree_weights is not None:
+            gains = gains * np.repeat(tree_weights, np.diff(self.trees.starts[:, NODES]))
+        gains = np.bincount(self.trees.nodes["column"] + 1, gains, len(self.schema.columns) + 1)[1:]
         return gains / (gains.sum() or 1.0)

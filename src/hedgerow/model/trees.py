@@ -1,6 +1,6 @@
 """The one tree format: plain arrays, shared by every method."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -64,6 +64,9 @@ class Trees(Bundle):
     @property
     def n_rounds(self) -> int:
         return int(self.roles["round"][-1]) + 1
+
+    def __iter__(self) -> Iterator[Tree]:
+        return (self[index] for index in range(len(self)))
 
     def of_round(self, number: int) -> range:
         return range(*np.searchsorted(self.roles["round"], [number, number + 1]))

@@ -140,6 +140,10 @@ def _manage(team: Team, action: int) -> None:
             _release_lock(mailbox[WAKE_LOCK])
 
 
+def solo() -> Team:
+    return Team(size=1, mailboxes=np.empty((0, 0), np.int64))
+
+
 @contextmanager
 def team_of(size: int) -> Iterator[Team]:
     """A team whose helper threads live only as long as the block, which makes forking safe."""

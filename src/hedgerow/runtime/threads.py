@@ -2,8 +2,9 @@
 
 import functools
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 import joblib
@@ -30,16 +31,22 @@ def thread_count(n_jobs: int | None) -> int:
     return max(1, cores + 1 + (n_jobs or -1))
 
 
-def map_in_threads(function: Callable[[Item], Result], items: Iterable[Item], threads: int) -> list[Result]:
-    """Results in order. After an error or Ctrl-C, items not yet started are dropped and no thread is left."""
-    items = list(items)
+@contextmanager
+def results_in_order(function: Callable[[Item], Result], items: Sequence[Item], threads: int) -> Iterator[Iterator[Result]]:
+    """After an error or Ctrl-C, items not yet started are dropped and no thread is left."""
     if min(threads, len(items)) < 2:
-        return [function(item) for item in items]
+        yield map(function, items)
+        return
     pool = ThreadPoolExecutor(min(threads, len(items)), "hedgerow")
     try:
-        return list(pool.map(function, items))
+        yield pool.map(function, items)
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def map_in_threads(function: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:
+    with results_in_order(function, items, threads) as results:
+        return list(results)
 
 
 def spans(count: int, longest: int, threads: int) -> list[tuple[int, int]]:

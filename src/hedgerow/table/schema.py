@@ -134,8 +134,11 @@ class Schema:
         return Table([column.encode(raw.column(index)) for index, column in enumerate(self.columns)], raw.n_rows)
 
     def read(self, X: Any, reader: str = "the model") -> Table:
+        return self.encode(self.find_columns(X, reader))
+
+    def find_columns(self, X: Any, reader: str) -> RawTable:
         """Frames are matched by name, if the model was fitted on one, and arrays by position."""
         raw = read_table(X, self.names if self.named else None)
         if (width := len(raw.columns)) != len(self.columns):
             raise ValueError(f"X has {width} features, but {reader} is expecting {len(self.columns)} features as input")
-        return self.encode(raw)
+        return raw

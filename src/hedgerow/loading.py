@@ -1,0 +1,36 @@
+"""Open a saved model."""
+
+import os
+from typing import Any
+
+from hedgerow.estimators.adaboost import AdaBoostClassifier, AdaBoostRegressor
+from hedgerow.estimators.boosting import GradientBoostingClassifier, GradientBoostingRegressor
+from hedgerow.estimators.forest import RandomForestClassifier, RandomForestRegressor
+from hedgerow.estimators.saved_parameters import parameters_from_plain
+from hedgerow.model.file import read_file
+from hedgerow.model.plain import from_plain
+
+ESTIMATORS = {
+    estimator.__name__: estimator
+    for estimator in (
+        AdaBoostClassifier,
+        AdaBoostRegressor,
+        GradientBoostingClassifier,
+        GradientBoostingRegressor,
+        RandomForestClassifier,
+        RandomForestRegressor,
+    )
+}
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """The fitted estimator that `save` wrote to `path`. The file holds only data, so loading runs no code."""
+    try:
+        header, arrays = read_file(path)
+        estimator = ESTIMATORS[header["estimator"]](**parameters_from_plain(header["parameters"]))
+        estimator.model_ = from_plain(header, arrays)
+    except ValueError as error:
+        raise ValueError(f"cannot load {os.fspath(path)}: {error}") from None
+    except (KeyError, TypeError, AttributeError) as error:
+        raise ValueError(f"cannot load {os.fspath(path)}: it is damaged, or from a newer hedgerow ({error})") from None
+    return estimator
