@@ -137,6 +137,7 @@ def _batch_size(bins: Bins, cells: Cells, rules: Rules, shares: int) -> int:
 def _pooled_from(bins: Bins, cells: Cells, rules: Rules) -> Array:
     """For each tile, the rows from which a whole histogram beats listing the drawn columns; costs are in ns."""
     sizes, drawn = _padded_sizes(bins), rules.per_node / max(1, len(bins.binning.columns))
+    sizes = sizes * (1 + 3 * bins.binning.columns["is_category"])
     mean_sizes = np.array([sizes[tile["first"] : tile["last"]].mean() for tile in bins.tiles])
     saved_per_row = TUNE["direct"] * drawn - 0.1
     per_bin = TUNE["pooled"] if cells.stride == 1 else 4 * TUNE["pooled"]

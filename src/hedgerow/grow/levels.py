@@ -13,26 +13,26 @@ from hedgerow.runtime.views import Array, Floats, Floats2, Ints, Ints2, Longs, L
 
 RANKS = 64  # Up to this many levels are ordered exactly; more are grouped by a sample of this size.
 PLANE = RANKS + 16
-FEW_LEVELS = 32  # Columns with more levels are regularised: some set of them always fits the noise.
-SIZE, N_FOUND = 6, 7  # On the slate: the bins of the column, later of `ordered`; and the levels that the node has.
-TUNE = np.array([10.0, 0.0, 1.0, 10.0])
+FEW_LEVELS, PRIOR_HESSIAN, LIGHT_HESSIAN = 32, 3.0, 1.0
+"""Among more than a few levels, some set always fits the noise. So their steps are shrunk by a prior, light
+levels stay together, and the gain is discounted by the square of the share of the spread that is left."""
+SIZE, N_FOUND = 6, 7  # On the slate: the bins of the column, later of `ordered`; and the heavy levels.
 
 
 class LevelSorter(Bundle):
     """Room for each share."""
 
     scanner: Scanner
-    found: Ints2  # Where the levels that a node has are among its running sums,
+    found: Ints2  # Where a node's heavy levels are among its running sums (one more stands for the rest),
     keys: Floats2  # what they are ordered by,
     ranks: Ints2  # and their places in that order, from 1.
     ordered: Longs2
-    tune: Floats
 
     def __init__(self, scanner: Scanner, shares: int, most_bins: int, most_channels: int) -> None:
         found, ranks = aligned_zeros((2, shares, most_bins), np.int32)
         keys = aligned_zeros((shares, most_bins), np.float64)
         ordered: Array = aligned_zeros((shares, PLANE * most_channels), np.int64)
-        super().__init__(scanner=scanner, found=found, keys=keys, ranks=ranks, ordered=ordered, tune=TUNE)
+        super().__init__(scanner=scanner, found=found, keys=keys, ranks=ranks, ordered=ordered)
 
 
 @inline
@@ -44,17 +44,32 @@ def _level_sums(scanner: Scanner, sums: Longs, plane: int, low: int, high: int) 
 
 
 @helper
-def _set_keys(sorter: LevelSorter, keys: Floats, found: Ints, sums: Longs, plane: int, prior: float) -> float:
-    """Each level's step, shrunk towards the node's by `prior`. Returns the share of the spread that is left."""
-    scanner, tiny = sorter.scanner, sorter.scanner.units[H_UNIT] * 1e-3
+def _set_keys(scanner: Scanner, keys: Floats, found: Ints, sums: Longs, plane: int, prior: float) -> tuple[float, float]:
+    """Each level's step less the node's. Returns the spread of those steps, and what it is without the prior."""
+    tiny = scanner.units[H_UNIT] * 1e-3
     gradient, hessian = _level_sums(scanner, sums, plane, 0, found[len(found) - 1])
-    mean, spread = gradient / (hessian + tiny), 0.0
-    for i in range(len(found)):
+    mean, spread, whole = gradient / (hessian + tiny), 0.0, 1e-300
+    for i in range(len(found) - 1):
         gradient, hessian = _level_sums(scanner, sums, plane, found[i] - 1, found[i])
         excess = gradient - mean * hessian
-        keys[i] = excess / (hessian + prior + tiny) * (hessian >= prior * sorter.tune[1])
-        spread += keys[i] * excess
-    return spread
+        keys[i] = excess / (hessian + prior + tiny)
+        spread, whole = spread + keys[i] * excess, whole + excess * excess / (hessian + tiny)
+    keys[len(found) - 1] = 0.0
+    return spread, whole
+
+
+@inline
+def _find_heavy(scanner: Scanner, found: Ints, sums: Longs, plane: int, length: int, least: float) -> int:
+    _, h_offset, mask = channel_parts(scanner.cells, plane)
+    outputs, count = scanner.cells.outputs, 0
+    least_units = np.int64(min(least * outputs / scanner.units[H_UNIT], 2.0**62))
+    for at in range(1, length):
+        units = (sums[h_offset + at] - sums[h_offset + at - 1]) & mask
+        for k in range(1, outputs):
+            units += (sums[h_offset + k * plane + at] - sums[h_offset + k * plane + at - 1]) & mask
+        found[count] = at
+        count += units > least_units
+    return count
 
 
 @inline
@@ -77,48 +92,45 @@ def scan_levels(sorter: LevelSorter, share: int, slate: Floats, sums: Longs, pla
     """Like `scan_both_ways`, for a column of as many bins as the slate's SIZE says; AT is then a rank."""
     scanner, cells = sorter.scanner, sorter.scanner.cells
     found, keys, ranks, ordered = sorter.found[share], sorter.keys[share], sorter.ranks[share], sorter.ordered[share]
-    count, size = 0, slate[SIZE]
-    for at in range(1, length):
-        found[count], differs = at, False
-        for channel in range(cells.channels):
-            differs |= sums[channel * plane + at] != sums[channel * plane + at - 1]
-        count += differs
-    slate[GAIN], slate[N_FOUND] = NO_GAIN, count
+    many = slate[SIZE] > FEW_LEVELS
+    count = _find_heavy(scanner, found, sums, plane, length, LIGHT_HESSIAN if many else 0.0)
+    slate[GAIN], slate[N_FOUND], found[count] = NO_GAIN, count, length - 1
     if not count:
         return
     # With several outputs, the one on which the levels differ most decides the order.
-    prior, output, most = sorter.tune[0] if size > FEW_LEVELS else 0.0, 0, -1.0
+    prior, output, most = PRIOR_HESSIAN if many else 0.0, 0, -1.0
     for k in range(cells.outputs if cells.outputs > 1 else 0):
-        spread = _set_keys(sorter, keys, found[:count], sums[k * plane :], plane, prior)
+        spread = _set_keys(scanner, keys, found[: count + 1], sums[k * plane :], plane, prior)[0]
         if spread > most:
             output, most = k, spread
-    trust = 1.0
-    if size > FEW_LEVELS:
-        whole = _set_keys(sorter, keys, found[:count], sums[output * plane :], plane, 0.0)
-        trust = (_set_keys(sorter, keys, found[:count], sums[output * plane :], plane, sorter.tune[3]) / (whole + 1e-300)) ** sorter.tune[2]
-    _set_keys(sorter, keys, found[:count], sums[output * plane :], plane, prior)
-    n_ranks = _rank(keys, ranks, count)
+    spread, whole = _set_keys(scanner, keys, found[: count + 1], sums[output * plane :], plane, prior)
+    n_ranks, has_rest = _rank(keys, ranks, count + 1), False
     for channel in range(cells.channels):
         given, out = sums[channel * plane :], ordered[channel * PLANE :]
         for rank in range(n_ranks + 1):
             out[rank] = 0
+        out[0], rest = given[0], given[length - 1] - given[0]
         for i in range(count):
-            out[ranks[i]] += given[found[i]] - given[found[i] - 1]
-        out[0] = given[0]
+            cell = given[found[i]] - given[found[i] - 1]
+            out[ranks[i]], rest = out[ranks[i]] + cell, rest - cell
+        out[ranks[count]], has_rest = out[ranks[count]] + rest, has_rest or rest != 0
         for rank in range(n_ranks):
             out[rank + 1] += out[rank]
-    slate[SIZE] = n_ranks + 1
+    slate[SIZE], ranks[count] = n_ranks + 1, ranks[count] * has_rest
     scan_both_ways(scanner, slate, ordered, PLANE, n_ranks + 1)
-    if slate[GAIN] > 0.0:
-        slate[GAIN] *= trust
+    if many and slate[GAIN] > 0.0:
+        slate[GAIN] *= (spread / whole) ** 2
 
 
 @inline
 def list_levels(sorter: LevelSorter, share: int, slate: Floats, split: Any, bins: Ints, out: Ints) -> None:
-    """Write the lighter side's level numbers to `out` and make it the left, so that absent levels join the heavier."""
-    found, ranks, count = sorter.found[share], sorter.ranks[share], 0
-    flipped = split.left_hessian > split.right_hessian
-    for i in range(np.int64(slate[N_FOUND])):
+    """Write one side's level numbers to `out`, and make that side the left.
+
+    Levels that the node lacks go right: with its light levels if it has any, or else with the heavier side.
+    """
+    found, ranks, count, n_found = sorter.found[share], sorter.ranks[share], 0, np.int64(slate[N_FOUND])
+    flipped = ranks[n_found] <= slate[AT] if ranks[n_found] else split.left_hessian > split.right_hessian
+    for i in range(n_found):
         out[count] = (bins[found[i]] if len(bins) else found[i]) - 1
         count += (ranks[i] <= slate[AT]) != flipped
     split.n_levels, split.bin = count, 0

@@ -7,6 +7,7 @@ import numpy as np
 from hedgerow.grow.sapling import N_BATCH, N_NODES, Sapling
 from hedgerow.runtime.bundle import Bundle
 from hedgerow.runtime.kernels import helper, inline, kernel
+from hedgerow.runtime.lanes import where
 from hedgerow.runtime.views import Array, Bytes, Bytes2, Floats, Ints, Ints2, Ints3, Longs, aligned_zeros, round_up
 from hedgerow.table.bins import Bins
 
@@ -75,12 +76,12 @@ def _list_sides(partition: Partition, block: int, split: Any) -> Bytes:
 
 @inline
 def _divide(rows: Ints, column: Array, sides: Bytes, out: Ints) -> int:
-    """Fill `out` from both ends. Writing each row to both spares a branch that could not be predicted."""
+    """Fill `out` from both ends. No branch depends on the side, which could not be predicted."""
     front, back = 0, len(rows) - 1
     for i in range(len(rows)):
         row = rows[i]
         goes_left = sides[column[row]]
-        out[front] = out[back] = row
+        out[where(goes_left != 0, front, back)] = row
         front, back = front + goes_left, back + goes_left - 1
     return front
 
