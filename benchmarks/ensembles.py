@@ -11,12 +11,15 @@ from libraries import THREADS
 from measure import in_turns, summarise
 from sklearn import ensemble
 from sklearn.metrics import root_mean_squared_error
-from sklearn.tree import DecisionTreeRegressor
 from tables import Split, real
 
 import hedgerow
 
-TABLES = ["ames_housing", "spambase", "letter", "california_housing", "adult", "diamonds", "covertype_binary"]
+TABLES = {
+    # AdaBoost.R2 with stumps ends after a few rounds in both libraries, which leaves little to time.
+    "adaboost": ["spambase", "satimage", "magic_telescope", "letter", "credit_default", "adult", "covertype_binary"],
+    "forest": ["ames_housing", "spambase", "letter", "california_housing", "adult", "diamonds", "covertype_binary"],
+}
 
 
 class YdfForest:
@@ -48,13 +51,9 @@ class YdfForest:
 
 
 def adaboosts(split: Split) -> dict[str, Any]:
-    if split.classes:
-        ours, theirs = hedgerow.AdaBoostClassifier(), ensemble.AdaBoostClassifier()
-    else:
-        ours, theirs = hedgerow.AdaBoostRegressor(), ensemble.AdaBoostRegressor(DecisionTreeRegressor(max_depth=1))
     return {
-        "hedgerow": ours.set_params(n_estimators=200, max_depth=1, n_jobs=THREADS, verbose=False),
-        "scikit-learn": theirs.set_params(n_estimators=200, random_state=0),
+        "hedgerow": hedgerow.AdaBoostClassifier(n_estimators=200, n_jobs=THREADS, verbose=False),
+        "scikit-learn": ensemble.AdaBoostClassifier(n_estimators=200, random_state=0),
     }
 
 
@@ -112,5 +111,5 @@ def compare(method: str, data: Path, tables: list[str]) -> None:
 def main(data: Path | None, only: list[str]) -> None:
     if data is None:
         raise SystemExit("this benchmark needs --data")
-    for method in [name for name in ("adaboost", "forest") if name in only] or ["adaboost", "forest"]:
-        compare(method, data, [table for table in TABLES if table in only] or TABLES)
+    for method in [name for name in TABLES if name in only] or TABLES:
+        compare(method, data, [table for table in TABLES[method] if table in only] or TABLES[method])

@@ -10,10 +10,11 @@ from hedgerow.estimators.parameters import POSITIVE, at_least, one_of, parameter
 from hedgerow.estimators.progress import progress
 from hedgerow.estimators.tasks import Regressor, ScoringClassifier
 from hedgerow.grow.grower import team_size
-from hedgerow.methods.adaboost import AdaBoost, Averaging, Emphasis, Voting
+from hedgerow.methods.adaboost import AdaBoost, Averaging, Voting
+from hedgerow.methods.emphasis import Emphasis
 from hedgerow.model.model import Model
 from hedgerow.model.trees import GAIN, Trees
-from hedgerow.runtime.team import team_of
+from hedgerow.runtime.team import solo, team_of
 from hedgerow.runtime.views import Array
 
 
@@ -47,7 +48,7 @@ class _AdaBoost(TreeEnsemble):
                     roles.append((number, 0, 0, say))
                     errors.append(error)
                     after_round()
-        base, extras = np.zeros(len(rule.target)), {"estimator_errors": np.array(errors)}
+        base, extras = np.zeros(rule.means.outputs), {"estimator_errors": np.array(errors)}
         self.model_ = Model(data.schema, Trees.join(trees, roles), base, rule.link, rule.combiner, training.classes, extras)
         return self
 
@@ -74,14 +75,16 @@ class _AdaBoost(TreeEnsemble):
         if model.classes is not None and not np.array_equal(model.classes, training.classes):  # type: ignore[arg-type]
             raise ValueError("y must hold the classes that the model was fitted on")
         table, rule = training.data.table, self._rule(training)
-        emphasis = Emphasis(table.n_rows, training.data.weight)
+        emphasis = Emphasis(rule.means.residual[0], training.data.weight, solo())
         for number, say in enumerate(self.estimator_weights_):
             shares = np.zeros(training.n_given)
             shares[training.kept] = emphasis.shares()
             yield shares
             tree = model.trees[number]
             leaf_of = tree.nodes["child"][model.leaves(table, range(number, number + 1), self._threads)[0]]
-            emphasis.update(rule.growth(rule.misses(tree.values, leaf_of), say))
+            rule.find_misses(tree.values, leaf_of, emphasis.misses)
+            if emphasis.error():
+                emphasis.update(say, rule.all_or_nothing)
 
 
 @with_parameters
@@ -91,7 +94,7 @@ class AdaBoostClassifier(ScoringClassifier, _AdaBoost):
     max_depth: int | str | None = 1
 
     def _rule(self, training: Training) -> Voting:
-        return Voting(training.data.target[0], len(np.asarray(training.classes)))
+        return Voting(training.data.target, len(np.asarray(training.classes)))
 
 
 @with_parameters

@@ -9,7 +9,7 @@ from hedgerow.estimators.parameters import AUTO, FRACTION, at_least, parameter, 
 from hedgerow.estimators.progress import progress
 from hedgerow.estimators.tasks import Classifier, Regressor, flat_if_single
 from hedgerow.methods.forest import Forest
-from hedgerow.methods.means import centre_of, class_indicators
+from hedgerow.methods.means import Means
 from hedgerow.model.model import Model
 from hedgerow.model.trees import Trees
 from hedgerow.runtime.views import Array
@@ -31,12 +31,11 @@ class _RandomForest(TreeEnsemble):
         if not self.bootstrap and (self.subsample < 1 or self.oob_score not in (False, "auto")):
             raise ValueError(f"{'subsample' if self.subsample < 1 else 'oob_score'} needs bootstrap=True")
         data, classes = training.data, training.classes
-        target = data.target if classes is None else class_indicators(data.target[0], len(classes))
+        means = Means(data.target, 0 if classes is None else len(classes))
         with progress(self.verbose, self.n_estimators) as after_tree:
             forest = Forest(
                 bins=data.binned(int(self.max_bins), self._threads),
-                target=target,
-                centre=centre_of(target) if classes is None else np.zeros(len(target)),
+                means=means,
                 weight=data.weight,
                 settings=self._tree_settings(data.table.n_columns, vars(self), until_pure=True),
                 draws=max(1, round(self.subsample * data.table.n_rows)) if self.bootstrap else None,
@@ -46,14 +45,14 @@ class _RandomForest(TreeEnsemble):
             trees, unseen = forest.grow(self.n_estimators, self._threads, after_tree)
         extras = {}
         if forest.out_of_bag:
-            extras["oob_prediction"] = np.full((training.n_given, len(target)), np.nan)
+            extras["oob_prediction"] = np.full((training.n_given, means.outputs), np.nan)
             extras["oob_prediction"][training.kept] = unseen
             scored = np.flatnonzero(~np.isnan(unseen[:, 0]))
             weight = None if data.weight is None else data.weight[scored]
             extras["oob_score"] = np.array([self._score(data.target[:, scored].T, unseen[scored], weight)])
         roles = [(number, 0, 0, 1.0) for number in range(len(trees))]
         link = "identity" if classes is None else "share"
-        self.model_ = Model(data.schema, Trees.join(trees, roles), np.zeros(len(target)), link, "mean", classes, extras)
+        self.model_ = Model(data.schema, Trees.join(trees, roles), np.zeros(means.outputs), link, "mean", classes, extras)
         return self
 
     def _score(self, target: Array, predicted: Array, weight: Array | None) -> float:

@@ -28,6 +28,7 @@ def _narrow(deck: Ints, key: int, count: int) -> Ints:
 @inline
 def _keep_allowed(rules: Rules, sapling: Sapling, node: int, deck: Ints, flags: Ints) -> Ints:
     """Keep the columns that share an interaction group with every column on the node's path."""
+    flags = flags[: len(rules.monotone)]
     for column in range(len(flags)):
         flags[column] = 0
     for group in range(len(rules.interactions)):
@@ -54,7 +55,7 @@ def draw_columns(rules: Rules, sapling: Sapling, node: int, deck: Ints, ranks: I
     deck = _narrow(deck, mix(tree_key, LEVEL_DRAW - bud.depth), rules.per_level)
     if len(rules.interactions):
         deck = _keep_allowed(rules, sapling, node, deck, ranks)
-    for column in range(len(ranks)):
+    for column in range(len(rules.monotone)):
         ranks[column] = NOT_DRAWN
     key = mix(bud.key, NODE_DRAW)
     for drawn in range(min(rules.per_node, len(deck))):

@@ -5,12 +5,13 @@ from itertools import pairwise
 
 import numpy as np
 
-from hedgerow.grow import histograms, levels, partition, scan, search
-from hedgerow.grow.cells import Cells, Gradients, pack
+from hedgerow.grow import histograms, levels, partition, scan, screen, search
+from hedgerow.grow.cells import Cells, Gradients
 from hedgerow.grow.column_draws import draw_columns
 from hedgerow.grow.growth import Growth, grow_tree
 from hedgerow.grow.histograms import LINE, PITCH, PLACE, Histograms
 from hedgerow.grow.leaves import SUMS, Leaves, finish_tree, sum_leaves
+from hedgerow.grow.packing import pack
 from hedgerow.grow.sapling import BUD, N_LEVELS, SPLIT, Sapling
 from hedgerow.grow.settings import Rules, TreeSettings
 from hedgerow.model.trees import NODE, Tree
@@ -23,7 +24,7 @@ BATCH_BYTES = 2**18  # Of histograms for each share, so that a batch stays in th
 MOST_IN_BATCH = 16
 BINS_PER_SHARE = 4_000  # With fewer, handing work to another thread costs more than it saves.
 NEVER = 2**31
-TUNE = dict(blocks=16, direct=1.6, pooled=0.25, batch=16)
+TUNE = dict(blocks=16, direct=1.6, pooled=0.25, batch=16, screen=100)
 
 
 def team_size(bins: Bins, threads: int) -> int:
@@ -39,15 +40,11 @@ class Grower:
         rules, counted = self.rules, settings.min_rows > 1
         self.cells = Cells(
             gradients=gradients,
-            first_output=0,
             outputs=outputs,
-            wide=False,
             counted=counted,
-            channels=0,
-            stride=0,
             bounds=bounds,
             scales=np.full(2, 2.0 ** (31 - bins.n_rows.bit_length())),
-            words=aligned_zeros(bins.n_rows * round_up(2 * outputs + counted, 4), np.int64),
+            words=aligned_zeros(bins.n_rows * round_up((1 if len(gradients.labels) else outputs) + 1 + counted, 4), np.int64),
             measures=aligned_zeros((team.size, 16), np.int64),
         )
         self.cells.lay_out(wide=False)
@@ -117,8 +114,9 @@ class Grower:
     def _choose_routines(self) -> None:
         cells, found = self.cells, self.growth.search
         self._layout = cells.wide
-        simple = cells.outputs == 1 and not cells.wide and not self.rules.constrained
-        found.scanner.scan = scan.scan_single if simple else scan.scan_any
+        narrow = scan.scan_single if cells.outputs == 1 else scan.scan_narrow
+        found.scanner.scan = scan.scan_constrained if self.rules.constrained else scan.scan_wide if cells.wide else narrow
+        found.screen_columns = screen.screen_columns if found.scanner.scan is scan.scan_single else None
         found.histograms.add_narrow = histograms.add_single if cells.stride == 1 else histograms.add_narrow
 
 
@@ -153,7 +151,7 @@ def _plan_search(rows: partition.Partition, cells: Cells, rules: Rules) -> searc
         pitches = np.maximum(sizes[first:last] + LINE, PITCH)
         places["tile"][first:last], places["scratch"][first:last] = number, pitches.cumsum() - pitches
     plane, most_bins = int(sizes.sum()) + 2 * LINE, int(sizes.max(initial=0)) + 2 * LINE
-    channels = 2 * cells.outputs + cells.counted
+    channels = cells.outputs + 1 + cells.counted
     needed = rules.max_leaves if rules.by_gain or rules.by_level else batch * min(rules.max_depth, 64)
     slots = 4 * batch + 1 + min(needed, POOL_BYTES // (8 * plane * cells.channels))
     partials = 2 * batch * shares if shares > 1 else 0
@@ -174,6 +172,9 @@ def _plan_search(rows: partition.Partition, cells: Cells, rules: Rules) -> searc
     most_levels = int(sizes[columns["is_category"] == 1].max(initial=0))
     costs = np.cumsum(np.minimum(sizes, bins.n_rows) * (1 + 7 * columns["is_category"]) + 256 + bins.n_rows // 16)
     cuts = [np.abs(np.r_[0, costs] - costs[-1:].sum() * share / shares).argmin() for share in range(shares + 1)]
+    screened = (columns["is_category"] == 0) & (columns["size"] <= 256)
+    drawn_per_pass = min(screened.sum() / shares, screen.COLUMNS) * rules.per_node / max(1, len(columns))
+    screened_up_to = min(screen.MOST_ROWS, int((TUNE["screen"] * max(0, drawn_per_pass - 1)) ** 0.5))
     return search.Search(
         histograms=sums,
         scanner=scanner,
@@ -181,9 +182,12 @@ def _plan_search(rows: partition.Partition, cells: Cells, rules: Rules) -> searc
         scan_levels=levels.scan_levels if most_levels else None,
         jobs=aligned_zeros(2 * batch + 1, search.JOB),
         seated=aligned_zeros(4 * batch, np.int32),
-        ranks=np.tile(np.arange(len(columns), dtype=np.int32), (4 * batch, 1)),
+        ranks=np.tile(np.arange(len(columns) + screen.COLUMNS, dtype=np.int32), (4 * batch, 1)),
         column_bounds=np.array(cuts, np.int64),
-        pooled_from=_pooled_from(bins, cells, rules),
+        pooled_from=np.maximum(_pooled_from(bins, cells, rules), screened_up_to + 1),
+        screened_up_to=screened_up_to,
+        screened=np.concatenate([screened, np.zeros(screen.COLUMNS)]).astype(np.int32),
+        unscreened=np.flatnonzero(~screened).astype(np.int32),
         first_partial=slots,
         offers=aligned_zeros((shares, 4 * batch), SPLIT),
         offered_levels=aligned_zeros((shares, 4 * batch, most_levels), np.int32),
@@ -201,7 +205,7 @@ def _plan_growth(found: search.Search, team: Team) -> Growth:
         search=found,
         waiting=np.empty(rules.max_leaves + 1, np.int32),
         free_slots=np.empty(found.first_partial, np.int32),
-        decks=np.empty_like(found.ranks),
+        decks=np.empty((len(found.ranks), len(bins.binning.columns)), np.int32),
         tally=aligned_zeros(8, np.int64),
         pooled_from=int(found.pooled_from.min(initial=NEVER)),
         by_blocks_from=int(TUNE["blocks"] * mean_size * team.size // 2) if by_blocks else NEVER,

@@ -73,7 +73,9 @@ def _is_pure(growth: Growth, node: int) -> bool:
         rows = rows_of(partition, block, node)
         for i in range(len(rows)):
             first = rows[i] if first < 0 else first
-            for output in range(cells.outputs):
+            if len(cells.gradients.labels) and cells.gradients.labels[rows[i]] != cells.gradients.labels[first]:
+                return False
+            for output in range(cells.row_outputs):
                 gradient, hessian = output_rows(cells, output)
                 if gradient[rows[i]] * hessian[first] != gradient[first] * hessian[rows[i]]:
                     return False

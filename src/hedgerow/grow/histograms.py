@@ -19,7 +19,7 @@ from hedgerow.runtime.views import Array, Ints, Ints2, Longs, Longs2, View, pref
 
 LINE = 8  # Cells in a cache line. Every column is padded to whole lines.
 PITCH = 256 + LINE  # The extra line spreads the first bins of all columns over the sets of the cache.
-AHEAD = 16
+AHEAD, LABELLED = 16, 0
 PLACE = np.dtype([(name, "i8") for name in ("start", "scratch", "size", "tile")])
 
 
@@ -38,14 +38,27 @@ class Histograms(Bundle):
 
 
 @inline
-def _add_cell(scratch: Longs, at: int, words: Longs, row: int, stride: int) -> None:
+def _add_cell(cells: Cells, scratch: Longs, at: int, row: int, stride: int) -> None:
+    """`stride` is the cells' own, or LABELLED."""
+    words = cells.words
     if stride == 1:
         scratch[at] += words[row]
     elif stride == 2:
         store(scratch, 2 * at, load(scratch, 2 * at, 2) + load(words, 2 * row, 2))
+    elif stride == LABELLED:
+        cell, given = scratch[at * cells.stride :], words[row * cells.row_stride :]
+        cell[cells.gradients.labels[row]] += given[0]
+        cell[cells.outputs] += given[1]
+        if cells.counted:
+            cell[cells.outputs + 1] += 1
     else:
         for word in range(0, stride, 4):
             store(scratch, at * stride + word, load(scratch, at * stride + word, 4) + load(words, row * stride + word, 4))
+
+
+@inline
+def _stride_of(cells: Cells) -> int:
+    return LABELLED if len(cells.gradients.labels) else cells.stride
 
 
 @inline
@@ -79,22 +92,24 @@ def add_single(histograms: Histograms, share: int, block: int, node: int, first:
 
 @inline
 def _add_any(histograms: Histograms, share: int, rows: Ints, bins: Array, first: int, last: int, stride: int) -> None:
-    scratch, words, pitch = histograms.scratch[share], histograms.cells.words, _tile_at(histograms, first).stride
+    scratch, cells, pitch = histograms.scratch[share], histograms.cells, _tile_at(histograms, first).stride
     for i in range(len(rows)):
         row, soon = rows[i], rows[min(i + AHEAD, len(rows) - 1)]
         prefetch(bins, soon * pitch)
-        prefetch(words, soon * stride)
+        prefetch(cells.words, soon * cells.row_stride)
         for c in range(first, last):
-            _add_cell(scratch, histograms.places[c].scratch + bins[row * pitch + c - first], words, row, stride)
+            _add_cell(cells, scratch, histograms.places[c].scratch + bins[row * pitch + c - first], row, stride)
 
 
 @inline
 def _add_by_stride(histograms: Histograms, share: int, rows: Ints, bins: Array, first: int, last: int) -> None:
-    stride = histograms.cells.stride
+    stride = _stride_of(histograms.cells)
     if stride == 1:
         _add_any(histograms, share, rows, bins, first, last, 1)
     elif stride == 2:
         _add_any(histograms, share, rows, bins, first, last, 2)
+    elif stride == LABELLED:
+        _add_any(histograms, share, rows, bins, first, last, LABELLED)
     else:
         _add_any(histograms, share, rows, bins, first, last, max(stride, 4))
 
@@ -154,7 +169,7 @@ def _add_column(histograms: Histograms, share: int, node: int, bins: Array) -> N
         for i in range(len(rows)):
             row = rows[i]
             at = bins[row]
-            _add_cell(scratch, at, cells.words, row, cells.stride)
+            _add_cell(cells, scratch, at, row, _stride_of(cells))
             occupied[at >> 6] |= 1 << (at & 63)
 
 

@@ -44,9 +44,9 @@ def _sum_chunk(leaves: Leaves, sums: Longs, output: int, start: int, count: int)
         terms[SUMS * i + G_SUM] = fine_units(where(copies > 0.0, gradient[start + i], 0.0) * factor * g_scale, copies)
         terms[SUMS * i + H_SUM] = fine_units(where(copies > 0.0, hessian[start + i], 0.0) * factor * h_scale, copies)
         terms[SUMS * i + W_SUM] = terms[SUMS * i + 3] = fine_units(factor * leaves.weight_scale, copies)
-    step, last_copy = cells.outputs * leaves.copies, leaves.copies - 1
+    step, last_copy, labels = cells.outputs * leaves.copies, leaves.copies - 1, cells.gradients.labels
     for i in range(count):
-        at = SUMS * (leaf_of[i] * step + (i & last_copy))
+        at = SUMS * (leaf_of[i] * step + (labels[start + i] * leaves.copies if len(labels) else 0) + (i & last_copy))
         store(sums, at, load(sums, at, SUMS) + load(terms, SUMS * i, SUMS))
 
 
@@ -59,17 +59,17 @@ def sum_leaves(leaves: Leaves, block: int) -> None:
         sums[at] = 0
     stop = partition.bounds[block + 1]
     for start in range(partition.bounds[block], stop, CHUNK):
-        for output in range(outputs):
+        for output in range(leaves.cells.row_outputs):
             _sum_chunk(leaves, sums[output * leaves.copies * SUMS :], output, start, min(CHUNK, stop - start))
 
 
 @inline
-def _total(leaves: Leaves, leaf: int, output: int, which: int, scale: float) -> float:
+def _total(leaves: Leaves, leaf: int, output: int, outputs: int, which: int, scale: float) -> float:
     total, first = 0, (leaf * leaves.cells.outputs + output) * leaves.copies
     for block in range(len(leaves.sums)):
-        for copy in range(first, first + leaves.copies):
+        for copy in range(first, first + outputs * leaves.copies):
             total += leaves.sums[block, copy * SUMS + which]
-    return total / FINE / scale
+    return total * (1 / FINE / scale)
 
 
 @inline
@@ -110,10 +110,13 @@ def finish_tree(leaves: Leaves, rate: float) -> None:
                 bud.split.missing_left = left[WEIGHT] > right[WEIGHT]
             out.missing_left = bud.split.missing_left
             continue
-        stats[GAIN], stats[WEIGHT], stats[HESSIAN] = 0.0, _total(leaves, bud.leaf, 0, W_SUM, leaves.weight_scale), 0.0
+        spread = cells.outputs // cells.row_outputs  # Rows with labels are summed under their own output only.
+        stats[GAIN], stats[WEIGHT] = 0.0, _total(leaves, bud.leaf, 0, spread, W_SUM, leaves.weight_scale)
+        stats[HESSIAN] = hessian = 0.0
         for output in range(cells.outputs):
-            gradient = _total(leaves, bud.leaf, output, G_SUM, cells.scales[G_SCALE])
-            hessian = _total(leaves, bud.leaf, output, H_SUM, cells.scales[H_SCALE])
-            stats[HESSIAN] += hessian / cells.outputs
+            if output < cells.row_outputs:
+                hessian = _total(leaves, bud.leaf, output, spread, H_SUM, cells.scales[H_SCALE])
+                stats[HESSIAN] += hessian / cells.row_outputs
+            gradient = _total(leaves, bud.leaf, output, 1, G_SUM, cells.scales[G_SCALE])
             step = best_step(gradient, hessian + rules.l2, rules.l1, bud.low, bud.high)
             leaves.values[bud.leaf, output] = rate * step if hessian + rules.l2 > 0.0 else 0.0

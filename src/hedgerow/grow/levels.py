@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from hedgerow.grow.cells import channel_parts
+from hedgerow.grow.cells import gradient_of, hessian_of, hessian_sum
 from hedgerow.grow.scan import AT, G_UNIT, GAIN, H_UNIT, MISSING_LEFT, NO_GAIN, Scanner, scan_both_ways
 from hedgerow.runtime.bundle import Bundle
 from hedgerow.runtime.kernels import helper, inline, kernel
@@ -36,21 +36,21 @@ class LevelSorter(Bundle):
 
 
 @inline
-def _level_sums(scanner: Scanner, sums: Longs, plane: int, low: int, high: int) -> tuple[float, float]:
-    """The gradient and hessian between two running sums."""
-    shift, h_offset, mask = channel_parts(scanner.cells, plane)
-    gradient, hessian = (sums[high] - sums[low]) >> shift, (sums[h_offset + high] - sums[h_offset + low]) & mask
+def _level_sums(scanner: Scanner, sums: Longs, plane: int, k: int, low: int, high: int) -> tuple[float, float]:
+    """The gradient and hessian of output `k` between two running sums."""
+    gradient = gradient_of(scanner.cells, sums, plane, k, high) - gradient_of(scanner.cells, sums, plane, k, low)
+    hessian = hessian_of(scanner.cells, sums, plane, k, high) - hessian_of(scanner.cells, sums, plane, k, low)
     return gradient * scanner.units[G_UNIT], hessian * scanner.units[H_UNIT]
 
 
 @helper
-def _set_keys(scanner: Scanner, keys: Floats, found: Ints, sums: Longs, plane: int, prior: float) -> tuple[float, float]:
+def _set_keys(scanner: Scanner, keys: Floats, found: Ints, sums: Longs, plane: int, k: int, prior: float) -> tuple[float, float]:
     """Each level's step less the node's. Returns the spread of those steps, and what it is without the prior."""
     tiny = scanner.units[H_UNIT] * 1e-3
-    gradient, hessian = _level_sums(scanner, sums, plane, 0, found[len(found) - 1])
+    gradient, hessian = _level_sums(scanner, sums, plane, k, 0, found[len(found) - 1])
     mean, spread, whole = gradient / (hessian + tiny), 0.0, 1e-300
     for i in range(len(found) - 1):
-        gradient, hessian = _level_sums(scanner, sums, plane, found[i] - 1, found[i])
+        gradient, hessian = _level_sums(scanner, sums, plane, k, found[i] - 1, found[i])
         excess = gradient - mean * hessian
         keys[i] = excess / (hessian + prior + tiny)
         spread, whole = spread + keys[i] * excess, whole + excess * excess / (hessian + tiny)
@@ -60,15 +60,11 @@ def _set_keys(scanner: Scanner, keys: Floats, found: Ints, sums: Longs, plane: i
 
 @inline
 def _find_heavy(scanner: Scanner, found: Ints, sums: Longs, plane: int, length: int, least: float) -> int:
-    _, h_offset, mask = channel_parts(scanner.cells, plane)
-    outputs, count = scanner.cells.outputs, 0
-    least_units = np.int64(min(least * outputs / scanner.units[H_UNIT], 2.0**62))
+    count, before = 0, hessian_sum(scanner.cells, sums, plane, 0)
+    least_units = np.int64(min(least * scanner.cells.hessians / scanner.units[H_UNIT], 2.0**62))
     for at in range(1, length):
-        units = (sums[h_offset + at] - sums[h_offset + at - 1]) & mask
-        for k in range(1, outputs):
-            units += (sums[h_offset + k * plane + at] - sums[h_offset + k * plane + at - 1]) & mask
-        found[count] = at
-        count += units > least_units
+        found[count], so_far = at, hessian_sum(scanner.cells, sums, plane, at)
+        count, before = count + (so_far - before > least_units), so_far
     return count
 
 
@@ -100,10 +96,10 @@ def scan_levels(sorter: LevelSorter, share: int, slate: Floats, sums: Longs, pla
     # With several outputs, the one on which the levels differ most decides the order.
     prior, output, most = PRIOR_HESSIAN if many else 0.0, 0, -1.0
     for k in range(cells.outputs if cells.outputs > 1 else 0):
-        spread = _set_keys(scanner, keys, found[: count + 1], sums[k * plane :], plane, prior)[0]
+        spread = _set_keys(scanner, keys, found[: count + 1], sums, plane, k, prior)[0]
         if spread > most:
             output, most = k, spread
-    spread, whole = _set_keys(scanner, keys, found[: count + 1], sums[output * plane :], plane, prior)
+    spread, whole = _set_keys(scanner, keys, found[: count + 1], sums, plane, output, prior)
     n_ranks, has_rest = _rank(keys, ranks, count + 1), False
     for channel in range(cells.channels):
         given, out = sums[channel * plane :], ordered[channel * PLANE :]

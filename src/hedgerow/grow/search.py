@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from hedgerow.grow.cells import channel_parts
+from hedgerow.grow.cells import gradient_of, hessian_sum
 from hedgerow.grow.column_draws import NOT_DRAWN
 from hedgerow.grow.histograms import Histograms, combine, list_column, take_sums
 from hedgerow.grow.levels import PLANE, SIZE, LevelSorter, list_levels
@@ -22,6 +22,7 @@ from hedgerow.grow.scan import (
     scan_both_ways,
     step_and_score,
 )
+from hedgerow.grow.screen import COLUMN, FIRST, LAST, NODE, SCORE
 from hedgerow.runtime.bundle import Bundle, Routine, call
 from hedgerow.runtime.kernels import helper, inline, kernel
 from hedgerow.runtime.views import Array, Floats, Ints, Ints2, Ints3, Longs, View, on_stack
@@ -42,6 +43,10 @@ class Search(Bundle):
     ranks: Ints2  # (seats, columns)
     column_bounds: Longs
     pooled_from: Longs  # For each tile, the rows from which a whole histogram pays.
+    screen_columns: Routine = None
+    screened_up_to: int  # Rows; below every `pooled_from`.
+    screened: Ints  # 1 for each column that the screen can judge,
+    unscreened: Ints  # and a list of the others.
     first_partial: int  # Slots from here on hold the sums of single blocks.
     offers: Annotated[Array, View(SPLIT, 2)]  # (shares, seats)
     offered_levels: Ints3
@@ -76,28 +81,20 @@ def sum_blocks(search: Search, block: int) -> None:
 def _describe(scanner: Scanner, slate: Floats, split: Any, sums: Longs, plane: int, count: int) -> int:
     """Fill in a split from the slate. Returns the index of the first sum on the right that holds rows."""
     cells, at, skip = scanner.cells, np.int64(slate[AT]), slate[MISSING_LEFT] != 1
-    _, h_offset, mask = channel_parts(cells, plane)
-    left = both = 0
-    for k in range(cells.outputs):
-        h = sums[k * plane + h_offset :]
-        left, both = left + ((h[at] - h[0] * skip) & mask), both + (h[count - 1] & mask)
-    unit = scanner.units[H_UNIT] / cells.outputs
+    reached, unit = hessian_sum(cells, sums, plane, at), scanner.units[H_UNIT] / cells.hessians
+    left, both = reached - hessian_sum(cells, sums, plane, 0) * skip, hessian_sum(cells, sums, plane, count - 1)
     split.left_hessian, split.right_hessian = left * unit, (both - left) * unit
     split.gain, split.missing_left, split.n_levels, split.level_set = slate[GAIN], slate[MISSING_LEFT], 0, -1
     if slate[DIRECTION]:
-        g_left, h_left = sums[at] - sums[0] * skip, sums[h_offset + at] - sums[h_offset] * skip
-        right = step_and_score(scanner, slate, sums[count - 1] - g_left, sums[h_offset + count - 1] - h_left)
-        split.middle = (step_and_score(scanner, slate, g_left, h_left)[0] + right[0]) / 2
-    after = count
-    for channel in range(cells.channels):
-        run, end = sums[channel * plane :], at + 1
-        while end < after and run[end] == run[at]:
-            end += 1
-        after = end
-    return after
+        g_left = float(gradient_of(cells, sums, plane, 0, at) - gradient_of(cells, sums, plane, 0, 0) * skip)
+        right = step_and_score(scanner, slate, gradient_of(cells, sums, plane, 0, count - 1) - g_left, float(both - left))
+        split.middle = (step_and_score(scanner, slate, g_left, float(left))[0] + right[0]) / 2
+    while at < count and hessian_sum(cells, sums, plane, at) == reached:
+        at += 1
+    return at  # type: ignore[return-value]
 
 
-@inline
+@helper
 def search_column(search: Search, share: int, seat: int, column: int, pooled: bool) -> None:
     """Improve a share's offer for the node at `seat`, if this column can."""
     histograms, scanner, node = search.histograms, search.scanner, search.seated[seat]
@@ -151,16 +148,41 @@ def _finish_histogram(search: Search, share: int, number: int, column: int) -> N
         combine(histograms, column, buds[job.sibling].slot, buds[job.sibling].slot, slot, -1)
 
 
+@inline
+def _search_few_rows(search: Search, share: int, seat: int) -> None:
+    """Screen the narrow numeric columns, then search only the best of them."""
+    bins, slate = search.histograms.partition.bins, on_stack(np.float64, 8)
+    slate[NODE], slate[SCORE] = search.seated[seat], -1.0
+    for t in range(len(bins.tiles)):
+        slate[FIRST], slate[LAST] = first, last = _own_columns(search, share, t)
+        if first < last <= bins.binning.n_narrow:
+            call(search.screen_columns, search.histograms, search.scanner, search.ranks[seat], search.screened, slate)
+    if slate[SCORE] >= 0.0:
+        search_column(search, share, seat, np.int64(slate[COLUMN]), False)
+    for i in range(len(search.unscreened)):
+        column = search.unscreened[i]
+        own = search.column_bounds[share] <= column < search.column_bounds[share + 1]
+        if own and search.ranks[seat, column] != NOT_DRAWN:
+            search_column(search, share, seat, column, False)
+
+
+@inline
+def _own_columns(search: Search, share: int, tile: int) -> tuple[int, int]:
+    about = search.histograms.partition.bins.tiles[tile]
+    return max(about.first, search.column_bounds[share]), min(about.last, search.column_bounds[share + 1])
+
+
 @kernel
 def search_batch(search: Search, share: int) -> None:
-    tiles, number = search.histograms.partition.bins.tiles, 0
+    number = 0
     while search.jobs[number].built >= 0:
         job = search.jobs[number]
         search.offers[share, 2 * number].gain = search.offers[share, 2 * number + 1].gain = NO_GAIN
-        for t in range(len(tiles)):
-            first = max(tiles[t].first, search.column_bounds[share])
-            last = min(tiles[t].last, search.column_bounds[share + 1])
-            pooled = job.rows >= search.pooled_from[t]
+        few_rows = search.screen_columns and job.rows <= search.screened_up_to
+        if few_rows:
+            _search_few_rows(search, share, 2 * number)
+        for t in range(0 if few_rows else len(search.pooled_from)):
+            (first, last), pooled = _own_columns(search, share, t), job.rows >= search.pooled_from[t]
             for block in range(len(search.offers) if pooled and first < last and not job.by_blocks else 0):
                 _add_rows(search, share, block, job.built, first, last)
             for column in range(first, last):

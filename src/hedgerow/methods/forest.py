@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hedgerow.grow.cells import Gradients
 from hedgerow.grow.grower import Grower
 from hedgerow.grow.settings import TreeSettings
+from hedgerow.methods.means import Means
 from hedgerow.model.trees import Tree
 from hedgerow.runtime.draws import key_for
 from hedgerow.runtime.kernels import kernel
@@ -18,14 +18,11 @@ from hedgerow.runtime.views import Array
 from hedgerow.table.bins import Bins
 from hedgerow.table.weights import are_repeats
 
-LEAST_UNITS = 64.0  # Deep nodes tell apart targets that lie far closer together than a typical pair.
-
 
 @dataclass(frozen=True, kw_only=True)
 class Forest:
     bins: Bins
-    target: Array  # (outputs, rows)
-    centre: Array
+    means: Means
     weight: Array | None
     settings: TreeSettings
     draws: int | None  # The rows in each bootstrap sample, or None for every row once.
@@ -35,22 +32,22 @@ class Forest:
     def grow(self, n_trees: int, threads: int, after_tree: Callable[[], None]) -> tuple[list[Tree], Array]:
         """The trees, and each row's mean prediction by those that never saw it: NaN if there are none."""
         n_rows, repeats = self.bins.n_rows, self.weight is None or are_repeats(self.weight)
-        gradient, hessian, own = self.centre[:, None] - self.target, np.ones((1, n_rows)), threading.local()
+        outputs, own = self.means.outputs, threading.local()
 
         def grow_one(number: int) -> tuple[Tree, Array, Array]:
             if not hasattr(own, "grower"):
-                gradients = Gradients(gradient=gradient, hessian=hessian, least_units=LEAST_UNITS)
-                own.grower = Grower(self.bins, gradients, self.settings, solo(), np.array([0, n_rows]), len(gradient))
+                bounds = np.array([0, n_rows])
+                own.grower = Grower(self.bins, self.means.gradients(), self.settings, solo(), bounds, outputs)
             weight = self._sample(number)
             own.grower.weigh(weight, repeats)
             tree = own.grower.grow(key_for(self.seed, number))
-            tree.values[:] += self.centre
+            tree.values[:] += self.means.centre
             unseen = np.flatnonzero(weight == 0) if self.out_of_bag else np.empty(0, np.int64)
             if len(unseen):
                 own.grower.route_left_out()
             return tree, unseen, own.grower.partition.leaf_of[unseen]
 
-        trees, totals, counts = [], np.zeros((n_rows, len(gradient))), np.zeros((n_rows, 1))
+        trees, totals, counts = [], np.zeros((n_rows, outputs)), np.zeros((n_rows, 1))
         with results_in_order(grow_one, range(n_trees), threads) as results:
             for tree, unseen, leaves in results:
                 trees.append(tree)

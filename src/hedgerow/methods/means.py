@@ -2,14 +2,23 @@
 
 import numpy as np
 
+from hedgerow.grow.cells import NO_LABELS, Gradients
 from hedgerow.runtime.views import Array
 
-
-def class_indicators(labels: Array, n_classes: int) -> Array:
-    """(outputs, rows), whose squared error is the Gini impurity. Two classes need only the second's."""
-    return np.asarray(labels == np.arange(n_classes == 2, n_classes)[:, None], np.float64)
+LEAST_UNITS = 64.0  # These trees tell apart targets, or weights, that lie far closer together than a typical pair.
 
 
-def centre_of(target: Array) -> Array:
-    """A middle value of each row of `target`, so that a large shared offset costs the sums no precision."""
-    return np.asarray(np.quantile(target, 0.5, axis=1, method="lower"))
+class Means:
+    """A target for such trees. The squared error of class indicators is the Gini impurity."""
+
+    def __init__(self, target: Array, n_classes: int = 0) -> None:
+        """Two classes need only the second's indicator."""
+        self.outputs = n_classes if n_classes > 2 else len(target)
+        self.labels = target[0].astype(np.int32) if n_classes > 2 else NO_LABELS
+        # Without its middle value, a large shared offset would cost the sums their precision.
+        self.centre: Array = np.zeros(1) if n_classes else np.quantile(target, 0.5, axis=1, method="lower")
+        self.residual = np.full(target.shape, -1.0) if n_classes > 2 else self.centre[:, None] - target
+        self.ones = np.ones((1, target.shape[1]))
+
+    def gradients(self) -> Gradients:
+        return Gradients(gradient=self.residual, hessian=self.ones, labels=self.labels, least_units=LEAST_UNITS)

@@ -14,9 +14,11 @@ from hedgerow.table.table import Table, read_values
 
 STEP = np.dtype([("test", "i8"), ("column", "i4"), ("child", "i4")])
 """A node in 16 bytes. `column` holds a place in the block of values, times 4, plus one of the kinds below.
-`test` is a threshold's bits, a mask of the bins that go right, or where a long set of levels is."""
+`test` is a threshold's bits, a mask of the bins that go right, or where a long set of levels is.
+A leaf is its own child, and its test is a NaN, which sends no row right, with the leaf's number in the low bits."""
 MISSING_LEFT, MISSING_RIGHT, MASK, LONG_SET = range(4)
-BLOCK_BYTES, BATCH = 2**20, 256
+BLOCK_BYTES, BATCH, BATCH_BITS = 2**19, 512, 9
+NAN_BITS = 0x7FF8 << 48
 
 
 class Walker(Bundle):
@@ -64,8 +66,9 @@ def _lay_out(walker: Walker, places: Array, level_counts: Array) -> None:
                     test &= ~(2 << levels[node.level_set + 1 + i])
             elif node.level_set >= 0:
                 kind, test = LONG_SET, 2 * (trees.starts[tree, LEVELS] + node.level_set) + node.missing_left
-            step.test, step.child = test, node.child
-            step.column = 4 * places[node.column] + kind if node.column >= 0 else -4
+            step.test, step.child, step.column = test, node.child, 4 * places[max(node.column, 0)] + kind
+            if node.column < 0:
+                step.test, step.child, step.column = NAN_BITS + node.child, at - trees.starts[tree, NODES], MISSING_LEFT
 
 
 @helper
@@ -78,32 +81,33 @@ def in_level_set(levels: Ints, level_set: int, level: int) -> bool:
 
 
 @inline
-def _goes_right(step: Any, value: float, levels: Ints) -> bool:
+def _goes_right(step: Any, value: float, levels: Ints, by_sets: bool) -> bool:
     kind, missing = step.column & 3, value != value
+    by_number = (value > from_bits(step.test)) | (missing & (kind == MISSING_RIGHT))
+    if not by_sets:
+        return bool(by_number)
     level = np.int64(where(abs(value) < 2.0**31, value, -1.0))
     if kind == LONG_SET:
         return not (step.test & 1 != 0 if missing else in_level_set(levels, step.test >> 1, level))
-    by_number = (value > from_bits(step.test)) | (missing & (kind == MISSING_RIGHT))
     return bool(where(kind == MASK, (step.test >> ((level + 1) & 63)) & 1 != 0, by_number))
 
 
 @inline
-def _descend(walker: Walker, tree: int, values: Floats, pitch: int, at: Ints) -> None:
+def _descend(walker: Walker, tree: int, values: Floats, pitch: int, at: Ints, by_sets: bool) -> None:
     """All rows take one step before any takes the next, so that their memory reads overlap."""
-    steps, moving = walker.steps[walker.trees.starts[tree, NODES] :], on_stack(np.int32, BATCH)
-    for row in range(len(at)):
-        at[row], moving[row] = 0, row
-    count = len(at)
+    steps, levels = walker.steps[walker.trees.starts[tree, NODES] :], walker.trees.levels
+    moving, still_moving, count = on_stack(np.int64, BATCH), on_stack(np.int64, BATCH), len(at)
+    for row in range(count):
+        moving[row] = row
     while count:
         still = 0
         for i in range(count):
-            row = moving[still] = moving[i]
-            step = steps[at[row]]
-            inner = step.column >= 0
-            if_inner = step.child + _goes_right(step, values[where(inner, step.column >> 2, 0) * pitch + row], walker.trees.levels)
-            at[row] = where(inner, if_inner, at[row])
-            still += inner
-        count = still
+            row, node = moving[i] & (BATCH - 1), moving[i] >> BATCH_BITS
+            step = steps[node]
+            at[row] = onward = step.child + _goes_right(step, values[(step.column >> 2) * pitch + row], levels, by_sets)
+            still_moving[still] = (onward << BATCH_BITS) + row
+            still += step.child != node
+        moving, still_moving, count = still_moving, moving, still
 
 
 @kernel
@@ -117,10 +121,13 @@ def _walk_rows(walker: Walker, job: _Job, first_row: int, last_row: int, first_t
             steps, first_leaf = walker.steps[trees.starts[tree, NODES] :], trees.starts[tree, LEAVES]
             for offset in range(0, size, BATCH):
                 at, start = room[: size - offset], block_start + offset
-                _descend(walker, tree, job.block[0][offset:], pitch, at)
+                if len(trees.levels):
+                    _descend(walker, tree, job.block[0][offset:], pitch, at, True)
+                else:
+                    _descend(walker, tree, job.block[0][offset:], pitch, at, False)
                 for i in range(len(at) if len(job.leaves) else 0):
                     job.leaves[tree - first_tree, start + i] = at[i]
                 for i in range(len(at) if len(job.out) else 0):
-                    out, leaf = job.out[start + i][trees.roles[tree].output :], trees.values[first_leaf + steps[at[i]].child]
+                    out, leaf = job.out[start + i][trees.roles[tree].output :], trees.values[first_leaf + steps[at[i]].test - NAN_BITS]
                     for k in range(len(leaf)):
                         out[k] += leaf[k]

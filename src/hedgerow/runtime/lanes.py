@@ -119,11 +119,12 @@ def lane_numbers(_: Any, dtype: Any, count: Any) -> Any:
 
 @intrinsic
 def convert(_: Any, lanes: Any, dtype: Any) -> Any:
-    """Signed integers to floats, or to narrower integers."""
+    """Signed integers to floats or to narrower integers, or unsigned ones to wider."""
     result = Lanes(dtype.instance_type, lanes.count)
 
     def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        cast = builder.sitofp if isinstance(result.dtype, types.Float) else builder.trunc
+        resize = builder.zext if result.dtype.bitwidth > lanes.dtype.bitwidth else builder.trunc
+        cast = builder.sitofp if isinstance(result.dtype, types.Float) else resize
         return cast(args[0], context.get_value_type(result))
 
     return result(lanes, dtype), emit

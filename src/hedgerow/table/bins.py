@@ -93,7 +93,7 @@ def bin_table(table: Table, binning: Binning, threads: int, for_training: bool =
         for first in range(start, stop, TILE_BYTES // item_size):
             last = min(stop, first + TILE_BYTES // item_size)
             stride = (1 << (last - first - 1).bit_length()) * for_training  # No row straddles two cache lines.
-            memory.append(aligned_zeros(n_rows * stride * item_size, np.uint8))
+            memory.append(aligned_zeros(n_rows * stride * item_size + TILE_BYTES, np.uint8))  # Lanes read ahead.
             tiles.append((memory[-1].ctypes.data, stride, first, last))
     narrow, wide = np.empty((n_narrow, n_rows), np.uint8), np.empty((n_columns - n_narrow, n_rows), np.uint16)
     bins = Bins(binning=binning, n_rows=n_rows, narrow=narrow, wide=wide, tiles=np.array(tiles, TILE))

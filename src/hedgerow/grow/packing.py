@@ -1,0 +1,105 @@
+"""Round the derivatives to cells, under the largest scale at which no sum can overflow."""
+
+import math
+
+from hedgerow.grow.cells import G_SCALE, H_SCALE, LIMIT, Cells, fine_units, output_rows, weight_parts
+from hedgerow.runtime.kernels import inline, kernel
+from hedgerow.runtime.lanes import where
+from hedgerow.runtime.maths import nearest, small_integer
+from hedgerow.runtime.team import Team
+
+COARSE_SHARE = 0.1  # Of the rows; if more get too few units, the cells go wide.
+CHUNK_WORDS = 2048
+G_SUM, H_SUM, COARSE_ROWS = range(3)
+
+
+@inline
+def _capped(units: float) -> float:
+    """A bad scale or a NaN must read as too large, not overflow."""
+    return float(where(units < 2.0**32, units, 2.0**32))
+
+
+@inline
+def _pack_rows(cells: Cells, share: int, rows: tuple[int, int], output: int, stride: int, wide: bool, weighted: bool) -> None:
+    gradients, words, outputs = cells.gradients, cells.words, cells.row_outputs
+    gradient, hessian = output_rows(cells, output)
+    g_scale, h_scale, settled = cells.scales[G_SCALE], cells.scales[H_SCALE], gradients.settled
+    least, g_sum, h_sum, coarse = gradients.least_units, 0, 0, 0
+    for row in range(rows[0], rows[1]):
+        factor, copies = weight_parts(gradients, row, weighted)
+        g, h = gradient[row] * factor * g_scale, hessian[row] * factor * h_scale
+        g_units, h_units = (nearest(g) * copies, nearest(h) * copies) if weighted else (g, h)
+        h_whole = small_integer(_capped(h_units))
+        g_sum, h_sum = g_sum + small_integer(_capped(abs(g_units))), h_sum + h_whole
+        g_lost, h_lost = (abs(g) < least) & (abs(gradient[row]) > settled), (h < least) & (hessian[row] > settled)
+        coarse += where((g_lost | h_lost) & (factor > 0.0), small_integer(copies), 0)
+        if wide:
+            words[row * stride + output] = fine_units(g, copies)
+            so_far = words[row * stride + outputs] if output else 0
+            words[row * stride + outputs] = so_far + fine_units(h * (1 / outputs), copies)
+        else:
+            words[row * stride + output] = (small_integer(g_units) << 32) + h_whole
+    measures, started = cells.measures[share], output > 0 or rows[0] > cells.bounds[share]
+    measures[G_SUM] = g_sum + measures[G_SUM] * started
+    measures[H_SUM] = h_sum + measures[H_SUM] * started
+    measures[COARSE_ROWS] = coarse + measures[COARSE_ROWS] * started
+
+
+@kernel
+def _pack_plain(cells: Cells, share: int) -> None:
+    _pack_rows(cells, share, (cells.bounds[share], cells.bounds[share + 1]), 0, 1, False, False)
+
+
+@kernel
+def _pack_weighted(cells: Cells, share: int) -> None:
+    _pack_rows(cells, share, (cells.bounds[share], cells.bounds[share + 1]), 0, 1, False, True)
+
+
+@kernel
+def _pack_wide(cells: Cells, share: int) -> None:
+    _pack_rows(cells, share, (cells.bounds[share], cells.bounds[share + 1]), 0, 2, True, len(cells.gradients.weight) > 0)
+
+
+@kernel
+def _pack_any(cells: Cells, share: int) -> None:
+    stride, count_at, last = cells.row_stride, cells.row_outputs + cells.wide, cells.bounds[share + 1]
+    chunk = max(16, CHUNK_WORDS // stride)
+    for start in range(cells.bounds[share], last, chunk):
+        rows = (start, min(start + chunk, last))
+        for output in range(cells.row_outputs):
+            _pack_rows(cells, share, rows, output, stride, cells.wide, len(cells.gradients.weight) > 0)
+        for word in range(count_at, stride):
+            for row in range(rows[0], rows[1]):
+                cells.words[row * stride + word] = cells.counted and word == count_at
+
+
+def _rescaled(scale: float, total: int, roundings: float, too_high: set[float]) -> float:
+    """A step towards the largest power of two at which the rounded magnitudes sum to at most the limit."""
+    if total > LIMIT:
+        if scale < 1e-290:
+            raise ValueError("the loss gave a gradient or hessian that is not finite; check y, the weights and the loss")
+        too_high.add(scale)
+        return scale / (2.0 if total < 2**32 else 2.0**12)
+    if 2 * total - roundings > LIMIT or 2 * scale in too_high or scale > 1e290:
+        return scale
+    return scale * 2.0 ** max(1, math.floor(math.log2(LIMIT / (total + roundings))))
+
+
+def pack(cells: Cells, team: Team, n_rows: float) -> None:
+    """Fill `cells.words`. The scales that it starts from are only a guess, usually right from the last tree."""
+    roundings, too_high = n_rows * cells.row_outputs, (set[float](), set[float]())
+    while True:
+        if cells.row_stride == 1:
+            team.run(_pack_weighted if len(cells.gradients.weight) else _pack_plain, cells)
+        else:
+            team.run(_pack_wide if cells.wide and cells.row_stride == 2 else _pack_any, cells)
+        *totals, coarse = map(sum, zip(*cells.measures[:, :3].tolist(), strict=True))
+        tried = cells.scales.tolist()
+        scales = [_rescaled(tried[field], totals[field], roundings, too_high[field]) for field in (G_SCALE, H_SCALE)]
+        wide = coarse > COARSE_SHARE * roundings or len(cells.gradients.labels) > 0
+        if scales != tried:
+            cells.scales[:] = scales
+        elif wide != cells.wide:
+            cells.lay_out(wide)
+        else:
+            return
