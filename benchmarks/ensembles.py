@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from libraries import THREADS
-from measure import in_turns, summarise
 from sklearn import ensemble
 from sklearn.metrics import root_mean_squared_error
-from tables import Split, real
 
 import hedgerow
+from libraries import THREADS
+from measure import in_turns, summarise
+from tables import Split, real
 
 TABLES = {
     # AdaBoost.R2 with stumps ends after a few rounds in both libraries, which leaves little to time.

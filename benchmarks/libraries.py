@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
+
 from tables import Split
 
 THREADS = 2
@@ -26,7 +27,12 @@ def hedgerow(shape: Shape, split: Split, threads: int | None = THREADS) -> Any:
 
 def _like_xgboost(shape: Shape, threads: int | None) -> dict[str, Any]:
     growth = {"grow_policy": "lossguide", "max_leaves": shape.leaves} if shape.leaves else {}
-    return {"n_estimators": shape.trees, "max_depth": shape.depth or 0, "learning_rate": 0.1, "n_jobs": threads} | growth
+    return {
+        "n_estimators": shape.trees,
+        "max_depth": shape.depth or 0,
+        "learning_rate": 0.1,
+        "n_jobs": threads,
+    } | growth
 
 
 def xgboost(shape: Shape, split: Split, threads: int | None = THREADS) -> Any:

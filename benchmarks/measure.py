@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.metrics import log_loss, root_mean_squared_error
+
 from tables import Split
 
 REPEATS, LONG_SECONDS = 3, 10

@@ -49,7 +49,9 @@ class _AdaBoost(TreeEnsemble):
                     errors.append(error)
                     after_round()
         base, extras = np.zeros(rule.means.outputs), {"estimator_errors": np.array(errors)}
-        self.model_ = Model(data.schema, Trees.join(trees, roles), base, rule.link, rule.combiner, training.classes, extras)
+        self.model_ = Model(
+            data.schema, Trees.join(trees, roles), base, rule.link, rule.combiner, training.classes, extras
+        )
         return self
 
     @property

@@ -52,7 +52,9 @@ class _RandomForest(TreeEnsemble):
             extras["oob_score"] = np.array([self._score(data.target[:, scored].T, unseen[scored], weight)])
         roles = [(number, 0, 0, 1.0) for number in range(len(trees))]
         link = "identity" if classes is None else "share"
-        self.model_ = Model(data.schema, Trees.join(trees, roles), np.zeros(means.outputs), link, "mean", classes, extras)
+        self.model_ = Model(
+            data.schema, Trees.join(trees, roles), np.zeros(means.outputs), link, "mean", classes, extras
+        )
         return self
 
     def _score(self, target: Array, predicted: Array, weight: Array | None) -> float:

@@ -38,7 +38,9 @@ class Regressor(RegressorMixin, TreeEnsemble):
 @with_parameters
 class Classifier(ClassifierMixin, TreeEnsemble):
     class_weight: Any = parameter(
-        None, [dict, one_of("balanced"), None], 'A weight for each label, or "balanced" to make the classes weigh alike.'
+        None,
+        [dict, one_of("balanced"), None],
+        'A weight for each label, or "balanced" to make the classes weigh alike.',
     )
 
     def _read_target(self, y: Any, n_rows: int, weight: Array | None) -> tuple[Array, Array | None, Array | None]:

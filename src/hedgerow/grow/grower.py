@@ -44,7 +44,9 @@ class Grower:
             counted=counted,
             bounds=bounds,
             scales=np.full(2, 2.0 ** (31 - bins.n_rows.bit_length())),
-            words=aligned_zeros(bins.n_rows * round_up((1 if len(gradients.labels) else outputs) + 1 + counted, 4), np.int64),
+            words=aligned_zeros(
+                bins.n_rows * round_up((1 if len(gradients.labels) else outputs) + 1 + counted, 4), np.int64
+            ),
             measures=aligned_zeros((team.size, 16), np.int64),
         )
         self.cells.lay_out(wide=False)
@@ -115,7 +117,9 @@ class Grower:
         cells, found = self.cells, self.growth.search
         self._layout = cells.wide
         narrow = scan.scan_single if cells.outputs == 1 else scan.scan_narrow
-        found.scanner.scan = scan.scan_constrained if self.rules.constrained else scan.scan_wide if cells.wide else narrow
+        found.scanner.scan = (
+            scan.scan_constrained if self.rules.constrained else scan.scan_wide if cells.wide else narrow
+        )
         found.screen_columns = screen.screen_columns if found.scanner.scan is scan.scan_single else None
         found.histograms.add_narrow = histograms.add_single if cells.stride == 1 else histograms.add_narrow
 
@@ -161,7 +165,9 @@ def _plan_search(rows: partition.Partition, cells: Cells, rules: Rules) -> searc
         places=places,
         plane=plane,
         pool=aligned_zeros((slots + partials, plane * channels), np.int64),
-        scratch=aligned_zeros((shares, (places["scratch"].max(initial=0) + most_bins) * round_up(channels, 4)), np.int64),
+        scratch=aligned_zeros(
+            (shares, (places["scratch"].max(initial=0) + most_bins) * round_up(channels, 4)), np.int64
+        ),
         listed=aligned_zeros((shares, most_bins * channels), np.int64),
         listed_bins=aligned_zeros((shares, most_bins), np.int32),
         occupied=aligned_zeros((shares, round_up(most_bins // 64 + 1, 16)), np.int64),

@@ -114,7 +114,10 @@ def _add_job(growth: Growth, built: int, wanted: bool, sibling: int) -> None:
 @inline
 def _plan_children(growth: Growth, buds: Any, parent: Any) -> None:
     left, right = np.int64(parent.left), parent.left + 1
-    wanted = _take_stock(growth, left, parent.split.left_hessian), _take_stock(growth, right, parent.split.right_hessian)
+    wanted = (
+        _take_stock(growth, left, parent.split.left_hessian),
+        _take_stock(growth, right, parent.split.right_hessian),
+    )
     small, large = (right, left) if buds[right].rows < buds[left].rows else (left, right)
     parent.holds_rows = False
     if parent.slot >= 0 and wanted[large - left] and buds[large].rows >= growth.pooled_from:

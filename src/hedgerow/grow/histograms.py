@@ -53,7 +53,9 @@ def _add_cell(cells: Cells, scratch: Longs, at: int, row: int, stride: int) -> N
             cell[cells.outputs + 1] += 1
     else:
         for word in range(0, stride, 4):
-            store(scratch, at * stride + word, load(scratch, at * stride + word, 4) + load(words, row * stride + word, 4))
+            store(
+                scratch, at * stride + word, load(scratch, at * stride + word, 4) + load(words, row * stride + word, 4)
+            )
 
 
 @inline

@@ -44,7 +44,9 @@ def _level_sums(scanner: Scanner, sums: Longs, plane: int, k: int, low: int, hig
 
 
 @helper
-def _set_keys(scanner: Scanner, keys: Floats, found: Ints, sums: Longs, plane: int, k: int, prior: float) -> tuple[float, float]:
+def _set_keys(
+    scanner: Scanner, keys: Floats, found: Ints, sums: Longs, plane: int, k: int, prior: float
+) -> tuple[float, float]:
     """Each level's step less the node's. Returns the spread of those steps, and what it is without the prior."""
     tiny = scanner.units[H_UNIT] * 1e-3
     gradient, hessian = _level_sums(scanner, sums, plane, k, 0, found[len(found) - 1])

@@ -20,7 +20,9 @@ def _capped(units: float) -> float:
 
 
 @inline
-def _pack_rows(cells: Cells, share: int, rows: tuple[int, int], output: int, stride: int, wide: bool, weighted: bool) -> None:
+def _pack_rows(
+    cells: Cells, share: int, rows: tuple[int, int], output: int, stride: int, wide: bool, weighted: bool
+) -> None:
     gradients, words, outputs = cells.gradients, cells.words, cells.row_outputs
     gradient, hessian = output_rows(cells, output)
     g_scale, h_scale, settled = cells.scales[G_SCALE], cells.scales[H_SCALE], gradients.settled
@@ -57,7 +59,9 @@ def _pack_weighted(cells: Cells, share: int) -> None:
 
 @kernel
 def _pack_wide(cells: Cells, share: int) -> None:
-    _pack_rows(cells, share, (cells.bounds[share], cells.bounds[share + 1]), 0, 2, True, len(cells.gradients.weight) > 0)
+    _pack_rows(
+        cells, share, (cells.bounds[share], cells.bounds[share + 1]), 0, 2, True, len(cells.gradients.weight) > 0
+    )
 
 
 @kernel
@@ -77,7 +81,9 @@ def _rescaled(scale: float, total: int, roundings: float, too_high: set[float]) 
     """A step towards the largest power of two at which the rounded magnitudes sum to at most the limit."""
     if total > LIMIT:
         if scale < 1e-290:
-            raise ValueError("the loss gave a gradient or hessian that is not finite; check y, the weights and the loss")
+            raise ValueError(
+                "the loss gave a gradient or hessian that is not finite; check y, the weights and the loss"
+            )
         too_high.add(scale)
         return scale / (2.0 if total < 2**32 else 2.0**12)
     if 2 * total - roundings > LIMIT or 2 * scale in too_high or scale > 1e290:

@@ -160,7 +160,10 @@ def scan_constrained(scanner: Scanner, slate: Floats, sums: Longs, plane: int, c
         for k in range(cells.outputs):
             g, h = sums[k * plane :], sums[where(cells.wide, cells.outputs, k) * plane :]
             g_left, h_left = (load(g, start, 8) - g[0] * skip) >> shift, (load(h, start, 8) - h[0] * skip) & mask
-            g_total, h_total = gradient_of(cells, sums, plane, k, count - 1), hessian_of(cells, sums, plane, k, count - 1)
+            g_total, h_total = (
+                gradient_of(cells, sums, plane, k, count - 1),
+                hessian_of(cells, sums, plane, k, count - 1),
+            )
             g_right, h_right = convert(g_total - g_left, np.float64), convert(h_total - h_left, np.float64)
             left = step_and_score(scanner, slate, convert(g_left, np.float64), convert(h_left, np.float64))
             right = step_and_score(scanner, slate, g_right, h_right)

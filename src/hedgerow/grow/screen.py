@@ -28,7 +28,11 @@ def screen_columns(histograms: Histograms, scanner: Scanner, ranks: Ints, is_num
     """
     partition, cells, first, last = histograms.partition, scanner.cells, np.int64(slate[FIRST]), np.int64(slate[LAST])
     tile, bins = partition.bins.tiles[histograms.places[first].tile], on_stack(np.int32, ROOM)
-    gradients, hessians, starts = on_stack(np.int32, MOST_ROWS), on_stack(np.int32, MOST_ROWS), on_stack(np.int64, MOST_ROWS)
+    gradients, hessians, starts = (
+        on_stack(np.int32, MOST_ROWS),
+        on_stack(np.int32, MOST_ROWS),
+        on_stack(np.int64, MOST_ROWS),
+    )
     by_row, count, total = view_at(tile.address - tile.first, np.uint8, -1), 0, 0
     for block in range(len(histograms.scratch)):
         rows = rows_of(partition, block, np.int64(slate[NODE]))
@@ -52,7 +56,10 @@ def screen_columns(histograms: Histograms, scanner: Scanner, ranks: Ints, is_num
                 g_left = h_left = n_left = repeat(0, np.int32, COLUMNS)
                 for j in range(count):
                     left = load(bins, COLUMNS * j, COLUMNS) <= cut
-                    g_left, h_left = where(left, g_left + gradients[j], g_left), where(left, h_left + hessians[j], h_left)
+                    g_left, h_left = (
+                        where(left, g_left + gradients[j], g_left),
+                        where(left, h_left + hessians[j], h_left),
+                    )
                     n_left = where(left, n_left + 1, n_left)
                 score = narrow_score(g_left, h_left, h_total, mean, l2)
                 valid = (h_left >= least) & (h_left <= h_total - least) & (n_left >= min_rows) & (cut > 0)

@@ -87,7 +87,9 @@ def _describe(scanner: Scanner, slate: Floats, split: Any, sums: Longs, plane: i
     split.gain, split.missing_left, split.n_levels, split.level_set = slate[GAIN], slate[MISSING_LEFT], 0, -1
     if slate[DIRECTION]:
         g_left = float(gradient_of(cells, sums, plane, 0, at) - gradient_of(cells, sums, plane, 0, 0) * skip)
-        right = step_and_score(scanner, slate, gradient_of(cells, sums, plane, 0, count - 1) - g_left, float(both - left))
+        right = step_and_score(
+            scanner, slate, gradient_of(cells, sums, plane, 0, count - 1) - g_left, float(both - left)
+        )
         split.middle = (step_and_score(scanner, slate, g_left, float(left))[0] + right[0]) / 2
     while at < count and hessian_sum(cells, sums, plane, at) == reached:
         at += 1

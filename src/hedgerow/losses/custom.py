@@ -30,7 +30,9 @@ class Custom(Loss):
         """Users see (rows,) or (rows, outputs), read-only, and class numbers as integers if there are several."""
         y, seen = (array[0].view() if len(array) == 1 else array.T for array in (target, raw))
         y.flags.writeable = seen.flags.writeable = False
-        result = np.asarray(getattr(self.given, method)(y.astype(np.intp) if self.link == "softmax" else y, seen), float)
+        result = np.asarray(
+            getattr(self.given, method)(y.astype(np.intp) if self.link == "softmax" else y, seen), float
+        )
         if result.shape not in [seen.shape, *([y.shape] if method == "value" else []), *[()] * (method != "gradient")]:
             raise ValueError(f"loss.{method} returned the shape {result.shape}, but raw has the shape {seen.shape}")
         return result.T

@@ -54,7 +54,9 @@ def boost(rows: LocalBackend, schedule: Schedule, after_round: Callable[[Rounds]
         if out_of_bag:
             rows.sample(key_for(schedule.seed, number, ROW_DRAW), schedule.subsample)
             oob_loss -= rows.left_out_loss()
-        rounds.trees.append([rows.add_tree(key_for(schedule.seed, number, k), schedule.rate, k) for k in range(rows.outputs)])
+        rounds.trees.append(
+            [rows.add_tree(key_for(schedule.seed, number, k), schedule.rate, k) for k in range(rows.outputs)]
+        )
         rounds.train_loss.append(rows.training_loss())
         if rows.validation is not None:
             rounds.validation_loss.append(rows.validation_loss())

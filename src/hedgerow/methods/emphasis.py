@@ -79,7 +79,9 @@ def _sum_misses(emphasis: Emphasis, block: int) -> None:
 def _update(emphasis: Emphasis, block: int) -> None:
     for row in range(emphasis.bounds[block], emphasis.bounds[block + 1]):
         miss = emphasis.misses[row]
-        growth = exp(emphasis.exponent * (miss - 1)) if emphasis.exponent else where(miss > 0, 1.0, emphasis.right_growth)
+        growth = (
+            exp(emphasis.exponent * (miss - 1)) if emphasis.exponent else where(miss > 0, 1.0, emphasis.right_growth)
+        )
         factor = emphasis.factor[row] * growth * emphasis.scale
         factor = emphasis.factor[row] = where(factor > emphasis.floor, factor, emphasis.floor)
         emphasis.gradient[row] = emphasis.residual[row] * factor

@@ -59,7 +59,9 @@ class Forest:
         if self.draws is None:
             return self.weight
         drawn = np.random.default_rng([self.seed, number]).integers(self.bins.n_rows, size=self.draws)
-        return np.asarray(np.bincount(drawn, minlength=self.bins.n_rows) * (1.0 if self.weight is None else self.weight))
+        return np.asarray(
+            np.bincount(drawn, minlength=self.bins.n_rows) * (1.0 if self.weight is None else self.weight)
+        )
 
 
 @kernel

@@ -47,13 +47,31 @@ class Model:
     extras: dict[str, Array] = field(default_factory=dict)
     notes: dict[str, Any] = field(default_factory=dict)  # Plain data that is saved with the model.
 
+    def features(self, table: Table) -> Table:
+        """The table that the trees read: the input's columns, then any derived ones."""
+        return table
+
+    @property
+    def feature_names(self) -> list[str]:
+        return [str(name) for name in self.schema.names]
+
+    @property
+    def feature_sources(self) -> list[tuple[int, ...]]:
+        """For each feature, the input columns that share its credit equally."""
+        return [(index,) for index in range(len(self.schema.columns))]
+
+    @property
+    def level_counts(self) -> Array:
+        """For each feature, its number of levels, or -1 if it is no category."""
+        return self.schema.level_counts
+
     @cached_property
     def _walker(self) -> Walker:
-        return Walker(self.trees, self.schema.level_counts)
+        return Walker(self.trees, self.level_counts)
 
     @cached_property
     def _sweeper(self) -> Sweeper | None:
-        counts = self.schema.level_counts
+        counts = self.level_counts
         return Sweeper(self.trees, counts) if can_sweep(self.trees, counts) else None
 
     def _in_spans(self, action: Any, table: Table, trees: range, out: Array, threads: int) -> Array:
@@ -95,7 +113,9 @@ class Model:
             middle = (running >= running[:, -1:] / 2).argmax(axis=1, keepdims=True)
             return np.take_along_axis(values, np.take_along_axis(order, middle, 1), 1)
 
-        return np.concatenate(map_in_threads(median, spans(table.n_rows, MEDIAN_CELLS // n_trees + 1, threads), threads))
+        return np.concatenate(
+            map_in_threads(median, spans(table.n_rows, MEDIAN_CELLS // n_trees + 1, threads), threads)
+        )
 
     def tree_values(self, table: Table, trees: range, threads: int) -> Array:
         """(trees, rows, width): the value of the leaf at which each row ends."""

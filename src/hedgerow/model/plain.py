@@ -78,7 +78,9 @@ def check_model(model: Model) -> None:
     sizes, first_output = np.diff(trees.starts, axis=0), trees.roles["output"]
     _require((sizes >= 0).all(axis=1) & (sizes[:, NODES] == 2 * sizes[:, LEAVES] - 1), "tree sizes")
     _require((first_output >= 0) & (first_output <= outputs - max(1, trees.values.shape[1])), "outputs")
-    _require(np.isin(np.diff(trees.roles["round"], prepend=-1), [0, 1]).all() and trees.roles["round"][0] == 0, "rounds")
+    _require(
+        np.isin(np.diff(trees.roles["round"], prepend=-1), [0, 1]).all() and trees.roles["round"][0] == 0, "rounds"
+    )
     _check_nodes(trees, sizes, model.schema.level_counts)
 
 
@@ -91,7 +93,9 @@ def _check_nodes(trees: Trees, sizes: Array, level_counts: Array) -> None:
     _require(child[leaves] < sizes[owner[leaves], LEAVES], "leaves")
     left = trees.starts[owner[inner], NODES] + child[inner]
     _require((left > inner) & (left + 1 < trees.starts[owner[inner] + 1, NODES]), "children")
-    _require(np.bincount(np.concatenate([trees.starts[:-1, NODES], left, left + 1]), minlength=len(column)) == 1, "parents")
+    _require(
+        np.bincount(np.concatenate([trees.starts[:-1, NODES], left, left + 1]), minlength=len(column)) == 1, "parents"
+    )
     _require((level_set >= 0) == (np.append(level_counts, -1)[column] >= 0), "kinds of split")
     by_set = np.flatnonzero(level_set >= 0)
     at = trees.starts[owner[by_set], LEVELS] + level_set[by_set]

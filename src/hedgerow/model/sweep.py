@@ -104,7 +104,10 @@ class _Job(Bundle):
 def _label(sweeper: Sweeper) -> None:
     trees, labels, n_tests = sweeper.trees, on_stack(np.int32, 512), 0
     for tree in range(len(trees.roles)):
-        nodes, first_leaf = trees.nodes[trees.starts[tree, NODES] : trees.starts[tree + 1, NODES]], trees.starts[tree, LEAVES]
+        nodes, first_leaf = (
+            trees.nodes[trees.starts[tree, NODES] : trees.starts[tree + 1, NODES]],
+            trees.starts[tree, LEAVES],
+        )
         labels[0], n_labels = 0, 1
         for at in range(len(nodes)):
             child = nodes[at].child

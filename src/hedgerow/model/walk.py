@@ -9,7 +9,7 @@ from hedgerow.runtime.bundle import Bundle
 from hedgerow.runtime.kernels import helper, inline, kernel
 from hedgerow.runtime.lanes import where
 from hedgerow.runtime.maths import bits_of, from_bits
-from hedgerow.runtime.views import Array, Floats, Floats2, Ints, Ints2, Longs, View, on_stack
+from hedgerow.runtime.views import Array, Floats, Floats2, Ints, Ints2, Longs, View, on_stack, prefetch
 from hedgerow.table.table import Table, read_values
 
 STEP = np.dtype([("test", "i8"), ("column", "i4"), ("child", "i4")])
@@ -33,7 +33,9 @@ class Walker(Bundle):
         _lay_out(self, in_use.cumsum() - 1, level_counts)
 
     def _walk(self, table: Table, rows: tuple[int, int], trees: range, out: Array, leaves: Array) -> None:
-        block = np.empty((len(self.used) or 1, min(rows[1] - rows[0], max(BATCH, BLOCK_BYTES // (8 * len(self.used) + 8)))))
+        block = np.empty(
+            (len(self.used) or 1, min(rows[1] - rows[0], max(BATCH, BLOCK_BYTES // (8 * len(self.used) + 8))))
+        )
         _walk_rows(self, _Job(table=table, block=block, out=out, leaves=leaves), *rows, trees.start, trees.stop)
 
     def add(self, table: Table, rows: tuple[int, int], trees: range, out: Array) -> None:
@@ -96,7 +98,7 @@ def _goes_right(step: Any, value: float, levels: Ints, by_sets: bool) -> bool:
 def _descend(walker: Walker, tree: int, values: Floats, pitch: int, at: Ints, by_sets: bool) -> None:
     """All rows take one step before any takes the next, so that their memory reads overlap."""
     steps, levels = walker.steps[walker.trees.starts[tree, NODES] :], walker.trees.levels
-    moving, still_moving, count = on_stack(np.int64, BATCH), on_stack(np.int64, BATCH), len(at)
+    moving, moved, count = on_stack(np.int64, BATCH), on_stack(np.int64, BATCH), len(at)
     for row in range(count):
         moving[row] = row
     while count:
@@ -104,10 +106,13 @@ def _descend(walker: Walker, tree: int, values: Floats, pitch: int, at: Ints, by
         for i in range(count):
             row, node = moving[i] & (BATCH - 1), moving[i] >> BATCH_BITS
             step = steps[node]
-            at[row] = onward = step.child + _goes_right(step, values[(step.column >> 2) * pitch + row], levels, by_sets)
-            still_moving[still] = (onward << BATCH_BITS) + row
-            still += step.child != node
-        moving, still_moving, count = still_moving, moving, still
+            onward = step.child + _goes_right(step, values[(step.column >> 2) * pitch + row], levels, by_sets)
+            prefetch(steps, onward)
+            moved[i] = ((onward << BATCH_BITS) + row) * 2 + (onward != node)
+        for i in range(count):
+            at[(moved[i] >> 1) & (BATCH - 1)], moving[still] = moved[i] >> (BATCH_BITS + 1), moved[i] >> 1
+            still += moved[i] & 1
+        count = still
 
 
 @kernel
@@ -128,6 +133,9 @@ def _walk_rows(walker: Walker, job: _Job, first_row: int, last_row: int, first_t
                 for i in range(len(at) if len(job.leaves) else 0):
                     job.leaves[tree - first_tree, start + i] = at[i]
                 for i in range(len(at) if len(job.out) else 0):
-                    out, leaf = job.out[start + i][trees.roles[tree].output :], trees.values[first_leaf + steps[at[i]].test - NAN_BITS]
+                    out, leaf = (
+                        job.out[start + i][trees.roles[tree].output :],
+                        trees.values[first_leaf + steps[at[i]].test - NAN_BITS],
+                    )
                     for k in range(len(leaf)):
                         out[k] += leaf[k]

@@ -32,7 +32,9 @@ def thread_count(n_jobs: int | None) -> int:
 
 
 @contextmanager
-def results_in_order(function: Callable[[Item], Result], items: Sequence[Item], threads: int) -> Iterator[Iterator[Result]]:
+def results_in_order(
+    function: Callable[[Item], Result], items: Sequence[Item], threads: int
+) -> Iterator[Iterator[Result]]:
     """After an error or Ctrl-C, items not yet started are dropped and no thread is left."""
     if min(threads, len(items)) < 2:
         yield map(function, items)
