@@ -1,0 +1,74 @@
+"""`hedgerow predict`."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import click
+import numpy as np
+import polars as pl
+
+import hedgerow
+from hedgerow.cli.features import Features
+from hedgerow.cli.options import MODEL, TABLE, file_options, take
+from hedgerow.cli.output import check_output, write_table
+from hedgerow.cli.printing import note
+from hedgerow.cli.problem import find_columns
+from hedgerow.cli.reading.choices import Choices
+from hedgerow.cli.reading.table_file import TableFile, open_table
+
+MOST_CELLS = 2**21  # Of results at a time, which matters with many classes.
+
+
+def _results(model: Any, X: pl.DataFrame) -> list[pl.Series]:
+    if model.model_.classes is None:
+        values = model.predict(X)
+        if values.ndim == 1:
+            return [pl.Series("prediction", values)]
+        names = getattr(model, "quantile", None) or range(1, values.shape[1] + 1)
+        return [pl.Series(f"prediction_{name}", column) for name, column in zip(names, values.T, strict=True)]
+    chances, labels = model.predict_proba(X), model.classes_.tolist()
+    return [
+        pl.Series("prediction", labels).gather(np.argmax(chances, axis=1)),
+        *(pl.Series(f"probability_{label}", column) for label, column in zip(labels, chances.T, strict=True)),
+    ]
+
+
+def _predictions(model: Any, table: TableFile, kept: list[str]) -> Iterator[pl.DataFrame]:
+    features = Features(model, table, kept)
+    # The columns now come in the model's order, and a frame of polars cannot have integers for names.
+    model.model_ = replace(model.model_, schema=replace(model.model_.schema, named=False))
+    most_rows = max(1, MOST_CELLS // len(model.model_.base))
+    for block in table.blocks():
+        for start in range(0, len(block) or 1, most_rows):
+            rows = block.slice(start, most_rows)
+            results = _results(model, features.read(rows))
+            if taken := [column.name for column in results if column.name in kept]:
+                raise ValueError(f"--keep: the output has its own column named {taken[0]!r}")
+            yield pl.DataFrame([*map(rows.get_column, kept), *results])
+
+
+@click.command()
+@click.argument("model_file", metavar="MODEL", type=MODEL)
+@click.argument("file", type=TABLE, default="-")
+@click.option("--out", metavar="FILE", help="A .csv, .tsv, .jsonl or .parquet file; by default CSV on standard output.")
+@click.option("--keep", multiple=True, metavar="COLUMN", help="Copy a column, such as an id. May be repeated.")
+@file_options
+def predict(model_file: str, file: str, out: str | None, keep: tuple[str, ...], **options: Any) -> None:
+    """Apply a saved model to a table.
+
+    FILE is in any format that train reads, or by default standard input. Rows keep their order.
+    A classifier adds each class's probability.
+    """
+    out = None if out == "-" else out
+    if out:
+        check_output(out, "--out", [model_file, file])
+    model = hedgerow.load(model_file)
+    schema = model.model_.schema
+    with open_table(
+        file, take(Choices, options), [str(name) for name in schema.names if isinstance(name, str)]
+    ) as table:
+        predictions = _predictions(model, table, find_columns(table, keep, "--keep"))
+        write_table(predictions, out)
+    for sentence in table.remarks.sentences():
+        note(sentence)

@@ -1,0 +1,1 @@
+"""From a file as someone saved it to typed columns: bytes, cells, tidy rows, then numbers, dates and text."""
