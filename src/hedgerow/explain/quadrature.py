@@ -101,7 +101,7 @@ def _route(node: Any, values: Floats, levels: Ints, goes_right: Floats) -> None:
     store(goes_right, 0, where(value == value, where(value > node.threshold, ones, 0.0), missing))
     for i in range(ROWS if node.level_set >= 0 else 0):
         if values[i] == values[i]:
-            goes_right[i] = 1.0 - in_level_set(levels, node.level_set, np.int64(values[i]))
+            goes_right[i] = 1.0 - in_level_set(levels, node.level_set, int(values[i]))
 
 
 @inline

@@ -1,0 +1,74 @@
+"""A tree as the step-through page draws it: questions in the user's terms, and what each leaf says."""
+
+from collections import deque
+from typing import Any
+
+import numpy as np
+
+from hedgerow.model.trees import GAIN, WEIGHT, Tree
+from hedgerow.pages.subject import Subject
+from hedgerow.pages.wording import clipped, column_name, number, percent, value_text
+from hedgerow.runtime.views import Array
+from hedgerow.table.schema import Column
+
+NAMED_LEVELS = 4
+
+
+class TreeView:
+    def __init__(self, subject: Subject, most_nodes: int) -> None:
+        self.subject, self.most_nodes, model = subject, most_nodes, subject.model
+        derived = list(zip(model.feature_names, model.level_counts, strict=True))[len(model.schema.columns) :]
+        self.columns = [
+            *model.schema.columns,
+            *(Column(name, "number" if count < 0 else "category", tuple(range(count))) for name, count in derived),
+        ]
+
+    def strongest(self, round_number: int) -> int:
+        """Of the trees that a round added, the one that gained most."""
+        trees = self.subject.model.trees
+        return max(trees.of_round(round_number - 1), key=lambda index: trees[index].stats[:, GAIN].sum())
+
+    def question(self, tree: Tree, at: int) -> tuple[str, str]:
+        """A column's name, and the test that sends a row left."""
+        threshold, feature, _, level_set, _ = tree.nodes[at].item()
+        column = self.columns[feature]
+        if level_set < 0:
+            test = "is present" if threshold == np.inf else f"≤ {value_text(column, threshold)}"
+            return column_name(column), test
+        levels = tree.levels[level_set + 1 :][: tree.levels[level_set]]
+        named = ", ".join(value_text(column, level) for level in levels[:NAMED_LEVELS]) or "missing"
+        more = f" or {len(levels) - NAMED_LEVELS:,} more" if len(levels) > NAMED_LEVELS else ""
+        return column_name(column), f"is {named}{more}"
+
+    def _leaf(self, values: Array, centre: float) -> dict[str, Any]:
+        """`lean` is the leaf's direction and size; a leaf that speaks for a class names it instead."""
+        classes, method = self.subject.classes, self.subject.method
+        if classes and (method != "boosting" or len(values) > 1):
+            chances = self.subject.estimator._probabilities(values[None])[0]
+            winner = int(chances.argmax())
+            share = f" {chances[winner]:.0%}" if method == "forest" else ""
+            return {"says": clipped(classes[winner]) + share, "class": winner}
+        sign = "+" if method == "boosting" and values[0] > 0 else ""
+        return {"says": sign + number(values[0]), "lean": float(f"{values[0] - centre:.3g}")}
+
+    def nested(self, index: int) -> dict[str, Any]:
+        """The top of a tree, level by level until there are `most_nodes`."""
+        tree, centre = (
+            self.subject.model.trees[index],
+            0.0 if self.subject.method == "boosting" else self.subject.y.mean(),
+        )
+        root: dict[str, Any] = {}
+        waiting, count = deque([(0, root)]), 1
+        while waiting:
+            at, view = waiting.popleft()
+            node = tree.nodes[at]
+            view["share"] = percent(tree.stats[at, WEIGHT] / (tree.stats[0, WEIGHT] or 1.0))
+            if node["column"] < 0:
+                view |= self._leaf(tree.values[node["child"]], centre)
+                continue
+            view["column"], view["test"] = self.question(tree, at)
+            view["missing"] = "yes" if node["missing_left"] else "no"
+            if (count := count + 2) <= self.most_nodes:
+                view["children"] = [{}, {}]
+                waiting.extend(enumerate(view["children"], node["child"]))
+        return root
