@@ -6,7 +6,9 @@ from typing import Any
 from hedgerow.estimators.adaboost import AdaBoostClassifier, AdaBoostRegressor
 from hedgerow.estimators.boosting import GradientBoostingClassifier, GradientBoostingRegressor
 from hedgerow.estimators.forest import RandomForestClassifier, RandomForestRegressor
+from hedgerow.estimators.ranking import GradientBoostingRanker
 from hedgerow.estimators.saved_parameters import parameters_from_plain
+from hedgerow.estimators.survival import GradientBoostingSurvival
 from hedgerow.model.file import read_file
 from hedgerow.model.plain import from_plain
 
@@ -16,7 +18,9 @@ ESTIMATORS = {
         AdaBoostClassifier,
         AdaBoostRegressor,
         GradientBoostingClassifier,
+        GradientBoostingRanker,
         GradientBoostingRegressor,
+        GradientBoostingSurvival,
         RandomForestClassifier,
         RandomForestRegressor,
     )

@@ -14,7 +14,7 @@ from sklearn.utils._param_validation import Interval
 
 from hedgerow.estimators.parameters import AUTO, FRACTION, NOT_NEGATIVE, at_least, one_of, parameter, with_parameters
 from hedgerow.estimators.saved_parameters import parameters_to_plain
-from hedgerow.estimators.targets import MAX_MAGNITUDE
+from hedgerow.estimators.targets import MAX_MAGNITUDE, read_offset
 from hedgerow.grow.settings import TreeSettings
 from hedgerow.model.file import write_file
 from hedgerow.model.model import Model
@@ -72,25 +72,36 @@ class TreeEnsemble(BaseEstimator):
         "auto", ["verbose", AUTO], 'Show a progress bar. With "auto", only for long fits in a terminal or notebook.'
     )
 
-    def _read_target(self, y: Any, n_rows: int, weight: Array | None) -> tuple[Array, Array | None, Array | None]:
-        """The target as (targets, rows), the final weights and the classes."""
+    _several_targets = _takes_offset = False
+
+    def _read_target(self, y: Any, argument: str, n_rows: int) -> tuple[Array, Array | None]:
+        """The target as (targets, rows), and the labels that it numbers if it holds classes."""
         raise NotImplementedError
+
+    def _weigh_classes(self, target: Array, classes: Any, weight: Array | None) -> Array | None:
+        return weight
+
+    def _keep_classes(self, target: Array, classes: Any) -> tuple[Array, Array | None]:
+        """Drop the classes that have no rows left."""
+        return target, None
 
     def _read_training(self, X: Any, y: Any, sample_weight: Any, schema: Schema | None = None) -> Training:
         """Rows of weight 0 are dropped here, before they can shape a level, a bin or a class."""
         self._validate_params()
         raw = read_table(X) if schema is None else schema.find_columns(X, type(self).__name__)
         n_rows = raw.n_rows
-        if not n_rows or not len(raw.columns):
-            lacking, shape = "feature" if n_rows else "sample", (n_rows, len(raw.columns))
+        if not n_rows or not raw.n_columns:
+            lacking, shape = "feature" if n_rows else "sample", (n_rows, raw.n_columns)
             raise ValueError(f"X has 0 {lacking}(s) (shape={shape}) while a minimum of 1 is required.")
         if n_rows > MAX_ROWS:
             raise ValueError(f"X has {n_rows:,} rows, and the limit is {MAX_ROWS:,}")
-        target, weight, classes = self._read_target(y, n_rows, read_weights(sample_weight, n_rows))
+        target, classes = self._read_target(y, "y", n_rows)
+        weight = self._weigh_classes(target, classes, read_weights(sample_weight, n_rows))
         kept: Array | slice = slice(None)
         if weight is not None and not weight.all():
             kept = np.flatnonzero(weight)
             raw, target, weight = raw.take(kept), target[:, kept], weight[kept]
+        target, classes = self._keep_classes(target, classes)
         if not np.abs([target.min(), target.max()]).max() <= MAX_MAGNITUDE:
             raise ValueError(f"y holds values beyond {MAX_MAGNITUDE:g}; rescale it")
         schema = schema or Schema.infer(raw, self.categorical_features)
@@ -132,11 +143,20 @@ class TreeEnsemble(BaseEstimator):
     def _read(self, X: Any) -> Table:
         return self._model.schema.read(X, type(self).__name__)
 
-    def _raw(self, X: Any) -> Array:
-        return self._model.raw(self._read(X), self._threads)
+    def _read_offset(self, offset: Any, n_rows: int) -> Array | None:
+        if offset is None and self._model.notes.get("offset"):
+            raise ValueError("the model was fitted with an offset, so it needs offset= to predict as well")
+        if offset is not None and not self._takes_offset:
+            raise ValueError(f"{type(self).__name__} takes no offset")
+        return None if offset is None else read_offset(offset, "offset", n_rows, len(self._model.base))
 
-    def _staged_raw(self, X: Any) -> Iterator[Array]:
-        return self._model.staged_raw(self._read(X), self._threads)
+    def _raw(self, X: Any, offset: Any = None) -> Array:
+        table = self._read(X)
+        return self._model.raw(table, self._threads, self._read_offset(offset, table.n_rows))
+
+    def _staged_raw(self, X: Any, offset: Any = None) -> Iterator[Array]:
+        table = self._read(X)
+        return self._model.staged_raw(table, self._threads, self._read_offset(offset, table.n_rows))
 
     def _extra(self, name: str, absent: str = "") -> Array:
         if name not in self._model.extras:
@@ -183,5 +203,5 @@ class TreeEnsemble(BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.target_tags.required = True
         return tags

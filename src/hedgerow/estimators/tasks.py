@@ -1,4 +1,4 @@
-"""The two tasks: how a regressor and a classifier read their target and give their predictions."""
+"""The two common tasks: how a regressor and a classifier read their target and give their predictions."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -17,22 +17,30 @@ def flat_if_single(array: Array) -> Array:
     return array[:, 0] if array.shape[1] == 1 else array
 
 
+def probabilities_from(response: Array) -> Array:
+    return np.column_stack([1 - response[:, 0], response[:, 0]]) if response.shape[1] == 1 else response
+
+
+def labels_from(response: Array, link: str, classes: Array) -> Array:
+    one_against_another = response.shape[1] == 1 or link == "logits"
+    return classes.take(flat_if_single(response) > 0.5 if one_against_another else response.argmax(axis=1))
+
+
 class Regressor(RegressorMixin, TreeEnsemble):
-    def _read_target(self, y: Any, n_rows: int, weight: Array | None) -> tuple[Array, Array | None, Array | None]:
-        return read_numbers(y, "y", n_rows)[None], weight, None
+    def _read_target(self, y: Any, argument: str, n_rows: int) -> tuple[Array, None]:
+        return read_numbers(y, argument, n_rows, self._several_targets), None
 
-    def _read_known_target(self, y: Any, argument: str, n_rows: int, classes: None) -> Array:
-        return np.ascontiguousarray(read_numbers(y, argument, n_rows)[None])
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = self._several_targets
+        return tags
 
-    def _class_factors(self, classes: None, codes: Array, weight: Array | None) -> None:
-        """Only classes have weights of their own."""
+    def predict(self, X: Any, *, offset: Any = None) -> Array:
+        return flat_if_single(self._model.response(self._raw(X, offset)))
 
-    def predict(self, X: Any) -> Array:
-        return flat_if_single(self._model.response(self._raw(X)))
-
-    def staged_predict(self, X: Any) -> Iterator[Array]:
+    def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[Array]:
         """The prediction after each round; the last equals `predict`."""
-        return (flat_if_single(self._model.response(raw)) for raw in self._staged_raw(X))
+        return (flat_if_single(self._model.response(raw)) for raw in self._staged_raw(X, offset))
 
 
 @with_parameters
@@ -43,67 +51,69 @@ class Classifier(ClassifierMixin, TreeEnsemble):
         'A weight for each label, or "balanced" to make the classes weigh alike.',
     )
 
-    def _read_target(self, y: Any, n_rows: int, weight: Array | None) -> tuple[Array, Array | None, Array | None]:
-        classes, codes = read_labels(y, "y", n_rows)
-        if isinstance(self.class_weight, dict):
-            if unknown := [label for label in self.class_weight if label not in classes.tolist()]:
-                raise ValueError(f"class_weight has the key {unknown[0]!r}, which is not a label in y")
-        if (factors := self._class_factors(classes, codes, weight)) is not None:
-            weight = factors[codes] * (1.0 if weight is None else weight)
-        present = np.bincount(codes, weight, len(classes)) > 0
-        if present.sum() < 2:
-            raise ValueError(f"y has only one class with any weight, {classes[present].tolist()}; two are needed")
-        return (present.cumsum() - 1.0)[codes][None], weight, classes[present]
+    def _read_target(self, y: Any, argument: str, n_rows: int) -> tuple[Array, Array]:
+        return read_labels(y, argument, n_rows, self._several_targets and np.shape(y)[1:] != (1,))
 
-    def _class_factors(self, classes: Array, codes: Array, weight: Array | None) -> Array | None:
+    def _weigh_classes(self, target: Array, classes: Any, weight: Array | None) -> Array | None:
         if self.class_weight is None:
-            return None
+            return weight
+        if len(target) > 1:
+            raise ValueError("class_weight cannot be used with several labels for each row; use sample_weight")
+        codes = target[0].astype(np.intp)
         if isinstance(self.class_weight, dict):
             factors = [self.class_weight.get(label, 1.0) for label in classes.tolist()]
-            return read_weights(factors, len(classes), "class_weight")
-        totals = np.bincount(codes.astype(np.intp), weight, len(classes))
-        return np.asarray(totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf))
+            by_class = np.asarray(read_weights(factors, len(classes), "class_weight"))
+        else:
+            totals = np.bincount(codes, weight, len(classes))
+            by_class = totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
+        return np.asarray(by_class[codes] * (1.0 if weight is None else weight))
 
-    def _read_known_target(self, y: Any, argument: str, n_rows: int, classes: Array) -> Array:
-        labels, codes = read_labels(y, argument, n_rows)
-        numbers = {label: float(number) for number, label in enumerate(classes.tolist())}
-        if unknown := [label for label in labels.tolist() if label not in numbers]:
-            raise ValueError(f"{argument} has the label {unknown[0]!r}, which the model was not trained on")
-        return np.array([numbers[label] for label in labels.tolist()])[codes][None]
+    def _keep_classes(self, target: Array, classes: Any) -> tuple[Array, Array]:
+        for label in self.class_weight if isinstance(self.class_weight, dict) else ():
+            if label not in classes.tolist():
+                raise ValueError(f"class_weight has the key {label!r}, which is not a label in y")
+        present = np.bincount(target.ravel().astype(np.intp), minlength=len(classes)) > 0
+        if present.sum() < 2:
+            raise ValueError(f"y has only one class with any weight, {classes[present].tolist()}; two are needed")
+        return target if present.all() else (present.cumsum() - 1.0)[target.astype(np.intp)], classes[present]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = self._several_targets
+        return tags
 
     @property
     def classes_(self) -> Array:
-        return np.asarray(self._model.classes)
+        """The labels in order; with several labels for each row, the numbers of y's columns."""
+        return np.arange(len(self._model.base)) if self._model.link == "logits" else np.asarray(self._model.classes)
 
     def _probabilities(self, raw: Array) -> Array:
-        chances = self._model.response(raw)
-        return np.column_stack([1 - chances[:, 0], chances[:, 0]]) if chances.shape[1] == 1 else chances
+        return probabilities_from(self._model.response(raw))
 
     def _labels(self, raw: Array) -> Array:
-        chances = self._model.response(raw)
-        return self.classes_.take(chances[:, 0] > 0.5 if chances.shape[1] == 1 else chances.argmax(axis=1))
+        return labels_from(self._model.response(raw), self._model.link, np.asarray(self._model.classes))
 
-    def predict(self, X: Any) -> Array:
-        return self._labels(self._raw(X))
+    def predict(self, X: Any, *, offset: Any = None) -> Array:
+        return self._labels(self._raw(X, offset))
 
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Any, *, offset: Any = None) -> Array:
         """(rows, classes), in the order of `classes_`."""
-        return self._probabilities(self._raw(X))
+        return self._probabilities(self._raw(X, offset))
 
-    def staged_predict(self, X: Any) -> Iterator[Array]:
+    def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[Array]:
         """The prediction after each round; the last equals `predict`."""
-        return map(self._labels, self._staged_raw(X))
+        return map(self._labels, self._staged_raw(X, offset))
 
-    def staged_predict_proba(self, X: Any) -> Iterator[Array]:
-        return map(self._probabilities, self._staged_raw(X))
+    def staged_predict_proba(self, X: Any, *, offset: Any = None) -> Iterator[Array]:
+        return map(self._probabilities, self._staged_raw(X, offset))
 
 
 class ScoringClassifier(Classifier):
     """A classifier whose trees add up to a score."""
 
-    def decision_function(self, X: Any) -> Array:
+    def decision_function(self, X: Any, *, offset: Any = None) -> Array:
         """The raw score: one for each class, or with two classes one that is positive for the second."""
-        return flat_if_single(self._raw(X))
+        return flat_if_single(self._raw(X, offset))
 
-    def staged_decision_function(self, X: Any) -> Iterator[Array]:
-        return map(flat_if_single, self._staged_raw(X))
+    def staged_decision_function(self, X: Any, *, offset: Any = None) -> Iterator[Array]:
+        return map(flat_if_single, self._staged_raw(X, offset))

@@ -1,21 +1,23 @@
 """The back end of the boosting loop on one machine: it owns the rows, their scores and the grower."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from hedgerow.grow.cells import Gradients
 from hedgerow.grow.grower import Grower
+from hedgerow.grow.monotone import restore_order
 from hedgerow.grow.partition import Partition, route_all
 from hedgerow.grow.sampling import RowSample
 from hedgerow.grow.settings import TreeSettings
 from hedgerow.losses.base import LeafRows, Loss
-from hedgerow.losses.scores import Scores
+from hedgerow.losses.scores import CHUNK, Scores
 from hedgerow.model.trees import Tree
 from hedgerow.runtime.bundle import Bundle
 from hedgerow.runtime.kernels import kernel
 from hedgerow.runtime.team import Team
-from hedgerow.runtime.views import Array, Floats2
+from hedgerow.runtime.views import Array, Floats2, round_up
 from hedgerow.table.bins import Bins, bin_table
 from hedgerow.table.dataset import Dataset
 from hedgerow.table.weights import are_repeats
@@ -38,35 +40,38 @@ def _add_leaves(update: _Update, block: int) -> None:
 
 
 class LocalBackend:
-    def __init__(self, bins: Bins, train: Dataset, loss: Loss, settings: TreeSettings, team: Team) -> None:
-        self.loss, self.team, self.bins = loss, team, bins
-        self.scores = scores = Scores(train.target, train.weight, loss.outputs(train.target), team.size)
+    def __init__(
+        self, bins: Bins, train: Dataset, loss: Loss, settings: TreeSettings, team: Team, vector_leaves: bool = False
+    ) -> None:
+        self.loss, self.team, self.bins, self.monotone = loss, team, bins, settings.monotone
+        self.scores = scores = self._new_scores(train)
         if loss.unit_hessian and train.weight is None and settings.min_rows > 1:
             settings = replace(settings, min_rows=1, min_hessian=max(settings.min_hessian, settings.min_rows))
+        width = len(scores.raw) if vector_leaves else 1
+        self.first_outputs = range(0, len(scores.raw), width)
         gradients = Gradients(gradient=scores.gradient, hessian=scores.hessian, settled=loss.settled)
-        self.grower = Grower(bins, gradients, settings, team, scores.bounds)
+        self.grower = Grower(bins, gradients, settings, team, scores.bounds, width)
         self.weight, self.repeats = train.weight, train.weight is None or are_repeats(train.weight)
         self.grower.weigh(self.weight, self.repeats)
         self.updates = [_Update(scores=scores, partition=self.grower.partition, values=self.grower.leaves.values)]
         self.row_sample: RowSample | None = None
 
-    @property
-    def outputs(self) -> int:
-        return len(self.scores.raw)
+    def _new_scores(self, data: Dataset) -> Scores:
+        scores = Scores(data.target, data.weight, self.loss.outputs(data.target), self.team.size)
+        if data.offset is not None:
+            scores.raw[:] = data.offset.T
+        self.loss.prepare(scores, data.groups)
+        return scores
 
-    @property
-    def validation(self) -> Scores | None:
-        return self.updates[1].scores if len(self.updates) > 1 else None
-
-    def watch(self, validation: Dataset, threads: int) -> None:
-        """Keep scores for further rows, on which no tree is grown."""
-        scores = Scores(validation.target, validation.weight, self.outputs, self.team.size)
+    def watch(self, validation: Dataset, judge: Callable[[Array], float] | None, threads: int) -> None:
+        """Keep scores for further rows, on which no tree is grown. `judge` rates their raw scores."""
+        scores, self.judge = self._new_scores(validation), judge
         bins = bin_table(validation.table, self.bins.binning, threads, for_training=False)
         partition = Partition(bins, self.grower.sapling, scores.bounds)
         self.updates.append(_Update(scores=scores, partition=partition, values=self.grower.leaves.values))
 
     def start(self) -> Array:
-        """Set every score to the best constant, and return it."""
+        """Add the best constant to every score, and return it."""
         base = self.loss.start(self.scores, self.team)
         for update in self.updates:
             update.scores.raw += base[:, None]
@@ -83,8 +88,13 @@ class LocalBackend:
         self.loss.adapt(self.scores, self.team)
         return self.loss.evaluate(self.scores, self.team)
 
-    def validation_loss(self) -> float:
-        return self.loss.evaluate(self.updates[1].scores, self.team)
+    def validate(self) -> dict[str, float]:
+        """The loss and the score of the watched rows, where there are such."""
+        if len(self.updates) == 1:
+            return {}
+        scores = self.updates[1].scores
+        found = {"validation_loss": self.loss.evaluate(scores, self.team)}
+        return found | {"validation_score": self.judge(scores.raw.T)} if self.judge else found
 
     def sample(self, key: int, fraction: float) -> None:
         """Choose the rows for the trees of one round."""
@@ -93,20 +103,19 @@ class LocalBackend:
         self.grower.weigh(self.weight, self.repeats)
 
     def keep_row_losses(self) -> None:
-        self.scores.row_losses = np.zeros(self.bins.n_rows)
+        self.scores.row_losses = np.zeros(round_up(self.bins.n_rows, CHUNK))
+        self.scores.row_losses[: self.bins.n_rows] = np.nan
 
     def left_out_loss(self) -> float:
-        """The mean of the latest losses over the rows that the latest sample left out."""
-        weight = (self.weight == 0) * (1.0 if self.scores.row_weight is None else self.scores.row_weight)
-        return float((weight * self.scores.row_losses).sum() / (weight.sum() or 1.0))
+        """The mean of the latest losses over the rows that the latest sample left out; NaN if rows have none."""
+        return self.row_sample.mean_left_out(self.team, self.scores.row_losses) if self.row_sample else np.nan
 
     def add_tree(self, key: int, rate: float, output: int) -> Tree:
         """Grow a tree on the latest derivatives, and add it to every score."""
         grower = self.grower
         tree = grower.grow(key, rate, output)
-        leaves = LeafRows(grower.partition.leaf_of, len(tree.values), self.weight, output)
-        if (steps := self.loss.leaf_steps(self.scores, self.team, leaves)) is not None:
-            tree.values[:, 0] = grower.leaves.values[: len(steps), 0] = rate * steps
+        if not self.loss.newton_leaves:
+            self._refit_leaves(tree, rate, output)
         grower.route_left_out()
         for update in self.updates[1:]:
             self.team.run(route_all, update.partition)
@@ -114,3 +123,11 @@ class LocalBackend:
             update.first_output = output
             self.team.run(_add_leaves, update)
         return tree
+
+    def _refit_leaves(self, tree: Tree, rate: float, first_output: int) -> None:
+        for k, values in enumerate(tree.values.T):
+            leaves = LeafRows(self.grower.partition.leaf_of, len(values), self.weight, first_output + k)
+            values[:] = rate * self.loss.leaf_steps(values / rate, self.scores, self.team, leaves)
+        if self.monotone is not None:
+            restore_order(tree, self.monotone)
+        self.grower.leaves.values[: len(tree.values)] = tree.values

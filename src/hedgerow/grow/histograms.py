@@ -10,14 +10,15 @@ from typing import Annotated, Any
 import numpy as np
 
 from hedgerow.grow.cells import Cells
-from hedgerow.grow.partition import Partition, rows_of
+from hedgerow.grow.partition import Partition, rows_of, wide_column
 from hedgerow.runtime.bundle import Bundle, Routine
 from hedgerow.runtime.kernels import helper, inline, kernel
 from hedgerow.runtime.lanes import load, repeat, running_sum, store
 from hedgerow.runtime.maths import lowest_set_bit
+from hedgerow.runtime.search import count_below
 from hedgerow.runtime.views import Array, Ints, Ints2, Longs, Longs2, View, prefetch, view_at
+from hedgerow.table.bins import LINE
 
-LINE = 8  # Cells in a cache line. Every column is padded to whole lines.
 PITCH = 256 + LINE  # The extra line spreads the first bins of all columns over the sets of the cache.
 AHEAD, LABELLED = 16, 0
 PLACE = np.dtype([(name, "i8") for name in ("start", "scratch", "size", "tile")])
@@ -129,6 +130,26 @@ def add_wide(histograms: Histograms, share: int, block: int, node: int, first: i
     _add_by_stride(histograms, share, rows, bins, first, last)
 
 
+@kernel
+def add_sparse(histograms: Histograms, share: int, block: int, node: int, first: int, last: int) -> None:
+    """Add the stored entries. After the last block, each column's absent bin gets the rest of the node's total."""
+    cells, sparse, places = histograms.cells, histograms.partition.bins.sparse, histograms.places
+    scratch, rows, stride = histograms.scratch[share], rows_of(histograms.partition, block, node), _stride_of(cells)
+    low, high, total = places[first].start, places[last - 1].start + places[last - 1].size, histograms.plane - 1
+    for i in range(len(rows)):
+        stored = sparse.cells[sparse.row_starts[rows[i]] : sparse.row_starts[rows[i] + 1]]
+        _add_cell(cells, scratch, total, rows[i], stride)
+        for at in range(count_below(stored, low), count_below(stored, high)):
+            _add_cell(cells, scratch, stored[at], rows[i], stride)
+    for channel in range(cells.channels if block == len(histograms.scratch) - 1 else 0):
+        for column in range(first, last):
+            sums, rest = scratch[places[column].start * cells.stride + channel :], scratch[total * cells.stride + channel]
+            for at in range(places[column].size):
+                rest -= sums[at * cells.stride]
+            sums[sparse.absent[column] * cells.stride] += rest
+        scratch[total * cells.stride + channel] = 0
+
+
 @inline
 def take_sums(histograms: Histograms, share: int, column: int, slot: int) -> None:
     """Move one column from the scratch area into a slot, as running sums."""
@@ -164,13 +185,13 @@ def combine(histograms: Histograms, column: int, slot: int, first: int, second: 
 
 
 @inline
-def _add_column(histograms: Histograms, share: int, node: int, bins: Array) -> None:
+def _add_column(histograms: Histograms, share: int, node: int, bins: Array, flip: int) -> None:
     scratch, occupied, cells = histograms.scratch[share], histograms.occupied[share], histograms.cells
     for block in range(len(histograms.scratch)):
         rows = rows_of(histograms.partition, block, node)
         for i in range(len(rows)):
             row = rows[i]
-            at = bins[row]
+            at = bins[row] ^ flip
             _add_cell(cells, scratch, at, row, _stride_of(cells))
             occupied[at >> 6] |= 1 << (at & 63)
 
@@ -187,9 +208,10 @@ def list_column(histograms: Histograms, share: int, node: int, column: int) -> i
     listed, found, count = histograms.listed[share], histograms.listed_bins[share], 0
     occupied[0] = 1
     if column < len(bins.narrow):
-        _add_column(histograms, share, node, bins.narrow[column])
+        _add_column(histograms, share, node, bins.narrow[column], 0)
     else:
-        _add_column(histograms, share, node, bins.wide[column - len(bins.narrow)])
+        wide, flip = wide_column(histograms.partition, share, column)
+        _add_column(histograms, share, node, wide, flip)
     for word in range((histograms.places[column].size + 63) >> 6):
         bits, occupied[word] = occupied[word], 0
         while bits:

@@ -8,7 +8,7 @@ from hedgerow.grow.sapling import N_BATCH, N_NODES, Sapling
 from hedgerow.runtime.bundle import Bundle
 from hedgerow.runtime.kernels import helper, inline, kernel
 from hedgerow.runtime.lanes import where
-from hedgerow.runtime.views import Array, Bytes, Bytes2, Floats, Ints, Ints2, Ints3, Longs, aligned_zeros, round_up
+from hedgerow.runtime.views import Array, Bytes, Bytes2, Floats, Ints, Ints2, Ints3, Longs, Longs2, Shorts, Shorts2, aligned_zeros, round_up
 from hedgerow.table.bins import Bins
 
 START, STOP = range(2)
@@ -23,6 +23,8 @@ class Partition(Bundle):
     segments: Ints3  # (shares, nodes, 2): the part of `order` that holds a node's rows of one block.
     sides: Bytes2  # For each share, 1 for the bins that go left at the node in hand.
     leaf_of: Ints
+    unpacked: Shorts2  # For each share, one column of a sparse table,
+    unpacked_column: Longs2  # and which it is.
 
     def __init__(self, bins: Bins, sapling: Sapling, bounds: Array) -> None:
         shares, most_bins = len(bounds) - 1, bins.binning.columns["size"].max(initial=1)
@@ -35,6 +37,8 @@ class Partition(Bundle):
             segments=aligned_zeros((shares, round_up(len(sapling.buds), 8), 2), np.int32),
             sides=aligned_zeros((shares, round_up(most_bins, 128)), np.uint8),
             leaf_of=aligned_zeros(bins.n_rows, np.int32),
+            unpacked=np.zeros((shares, bins.n_rows if len(bins.sparse.absent) else 0), np.uint16),
+            unpacked_column=np.zeros((shares, 16), np.int64),
         )
 
 
@@ -42,6 +46,20 @@ class Partition(Bundle):
 def rows_of(partition: Partition, block: int, node: int) -> Ints:
     segment = partition.segments[block, node]
     return partition.order[partition.sapling.buds[node].depth & 1][segment[START] : segment[STOP]]
+
+
+@helper
+def wide_column(partition: Partition, share: int, column: int) -> tuple[Shorts, int]:
+    """A column beyond the narrow ones, and the number with which to XOR its entries to get their bins."""
+    bins, sparse, out = partition.bins, partition.bins.sparse, partition.unpacked[share]
+    if not len(sparse.absent):
+        return bins.wide[column - len(bins.narrow)], 0
+    last, partition.unpacked_column[share, 0] = partition.unpacked_column[share, 0], column
+    for at in range(sparse.column_starts[last], sparse.column_starts[last + 1]):
+        out[sparse.rows[at]] = 0
+    for at in range(sparse.column_starts[column], sparse.column_starts[column + 1]):
+        out[sparse.rows[at]] = sparse.bins[at] ^ sparse.absent[column]
+    return out, sparse.absent[column]
 
 
 @kernel
@@ -75,12 +93,12 @@ def _list_sides(partition: Partition, block: int, split: Any) -> Bytes:
 
 
 @inline
-def _divide(rows: Ints, column: Array, sides: Bytes, out: Ints) -> int:
+def _divide(rows: Ints, column: tuple[Array, int], sides: Bytes, out: Ints) -> int:
     """Fill `out` from both ends. No branch depends on the side, which could not be predicted."""
     front, back = 0, len(rows) - 1
     for i in range(len(rows)):
         row = rows[i]
-        goes_left = sides[column[row]]
+        goes_left = sides[column[0][row] ^ column[1]]
         out[where(goes_left != 0, front, back)] = row
         front, back = front + goes_left, back + goes_left - 1
     return front
@@ -93,9 +111,9 @@ def _split_node(partition: Partition, block: int, node: int) -> None:
     start, column = segments[node, START], bud.split.column
     out = partition.order[1 - (bud.depth & 1)][start:]
     if column < len(bins.narrow):
-        cut = start + _divide(rows, bins.narrow[column], sides, out)
+        cut = start + _divide(rows, (bins.narrow[column], 0), sides, out)
     else:
-        cut = start + _divide(rows, bins.wide[column - len(bins.narrow)], sides, out)
+        cut = start + _divide(rows, wide_column(partition, block, column), sides, out)
     segments[bud.left, START], segments[bud.left, STOP] = start, cut
     segments[bud.left + 1, START], segments[bud.left + 1, STOP] = cut, start + len(rows)
 
@@ -107,10 +125,10 @@ def split_batch(partition: Partition, block: int) -> None:
 
 
 @inline
-def _mark(rows: Ints, column: Array, sides: Bytes, right_leaf: int, leaf_of: Ints) -> None:
+def _mark(rows: Ints, column: tuple[Array, int], sides: Bytes, right_leaf: int, leaf_of: Ints) -> None:
     for i in range(len(rows)):
         row = rows[i]
-        leaf_of[row] = right_leaf - sides[column[row]]
+        leaf_of[row] = right_leaf - sides[column[0][row] ^ column[1]]
 
 
 @helper
@@ -128,9 +146,9 @@ def mark_leaves(partition: Partition, block: int) -> None:
             continue
         sides, leaf = _list_sides(partition, block, bud.split), buds[bud.left + 1].leaf
         if column < len(bins.narrow):
-            _mark(rows, bins.narrow[column], sides, leaf, leaf_of)
+            _mark(rows, (bins.narrow[column], 0), sides, leaf, leaf_of)
         else:
-            _mark(rows, bins.wide[column - len(bins.narrow)], sides, leaf, leaf_of)
+            _mark(rows, wide_column(partition, block, column), sides, leaf, leaf_of)
 
 
 @helper

@@ -1,5 +1,6 @@
 """What the boosting loop needs from a loss."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,18 +10,45 @@ from hedgerow.runtime.team import Team
 from hedgerow.runtime.views import Array
 
 
+@dataclass(frozen=True)
+class LeafRows:
+    """Which rows a new tree was grown on, and where they ended up."""
+
+    leaf_of: Array
+    count: int
+    weight: Array | None
+    output: int = 0
+
+    @classmethod
+    def single(cls, scores: Scores, output: int = 0) -> "LeafRows":
+        return cls(np.zeros(scores.raw.shape[1], np.int32), 1, scores.row_weight, output)
+
+
 class Loss:
+    name: str
     link = "identity"
     derive: Any  # A step that fills in the losses and derivatives of a block of rows.
     unit_hessian = False  # The hessian is always 1, so its sum counts unweighted rows.
+    newton_leaves = True  # False if `leaf_steps` replaces the Newton steps.
+    needs_groups = False
     settled = 0.0  # Derivatives below this belong to rows that are as good as fitted.
 
     def outputs(self, target: Array) -> int:
         return len(target)
 
+    def check(self, target: Array, argument: str) -> None:
+        """Refuse a target outside the loss's range."""
+
+    def row_order(self, target: Array, groups: Array | None) -> Array | None:
+        """The order in which the loss needs the rows, if it matters."""
+        return None
+
+    def prepare(self, scores: Scores, groups: Array | None) -> None:
+        """Work out whatever depends only on the targets of a set of rows."""
+
     def start(self, scores: Scores, team: Team) -> Array:
         """The best constant to add to the raw scores, for each output."""
-        raise NotImplementedError
+        return np.zeros(len(scores.raw))
 
     def parameters(self) -> Any:
         """What goes into `Scores.parameters`; asked for after `start`."""
@@ -32,23 +60,18 @@ class Loss:
     def evaluate(self, scores: Scores, team: Team) -> float:
         """Fill in the derivatives, and return the weighted mean loss."""
         team.run(self.derive, scores)
-        return float(np.add.reduce(scores.chunk_losses)) / scores.total_weight
+        return float(np.add.reduce(scores.chunk_losses)) / scores.total_weight + scores.constant_loss
 
-    def leaf_steps(self, scores: Scores, team: Team, leaves: "LeafRows") -> Array | None:
-        """The best step for each leaf, or None where a Newton step will do."""
-        return None
-
-
-class LeafRows:
-    """Which rows a new tree was grown on, and where they ended up."""
-
-    def __init__(self, leaf_of: Array, count: int, weight: Array | None, output: int = 0) -> None:
-        self.leaf_of, self.count, self.weight, self.output = leaf_of, count, weight, output
-
-    @classmethod
-    def single(cls, scores: Scores, output: int = 0) -> "LeafRows":
-        return cls(np.zeros(scores.raw.shape[1], np.int32), 1, scores.row_weight, output)
+    def leaf_steps(self, newton: Array, scores: Scores, team: Team, leaves: LeafRows) -> Array:
+        """The step for each leaf, given Newton's."""
+        return newton
 
 
 def weighted_mean(values: Array, weight: Array | None) -> Array:
     return np.asarray(np.average(values, axis=-1, weights=weight))
+
+
+def damped(steps: Array) -> Array:
+    """Under a log link, a Newton step of s is a request to multiply by about s, not by e**s."""
+    sizes = np.abs(steps)
+    return np.copysign(np.minimum(sizes, 1 + np.log(np.maximum(sizes, 1))), steps)

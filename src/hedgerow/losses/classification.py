@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from hedgerow.losses.base import Loss, weighted_mean
+from hedgerow.losses.base import Loss, damped, weighted_mean
 from hedgerow.losses.scores import CHUNK, Scores, for_each_row, record_losses
 from hedgerow.runtime.kernels import kernel
 from hedgerow.runtime.lanes import where
@@ -14,10 +14,35 @@ from hedgerow.runtime.views import Array, on_stack
 
 RAREST = 1e-12
 SETTLED = 1e-3
+NEWTON_STEPS = 25
 
 
-class Logistic(Loss):
-    link, settled = "logit", SETTLED
+class _LogLoss(Loss):
+    name, settled = "log_loss", SETTLED
+
+    def start_without_offset(self, scores: Scores) -> Array:
+        raise NotImplementedError
+
+    def start(self, scores: Scores, team: Team) -> Array:
+        base = self.start_without_offset(scores)
+        if not scores.raw.any():
+            return base
+        offset = scores.raw.copy()
+        base -= weighted_mean(offset, scores.row_weight)
+        for _ in range(NEWTON_STEPS):
+            scores.raw[:] = offset + base[:, None]
+            self.evaluate(scores, team)
+            slope, curve = (weighted_mean(part, scores.row_weight) for part in (scores.gradient, scores.hessian))
+            base -= 0.7 * damped(slope / (curve + RAREST))  # Classes move together, so a whole step overshoots.
+        scores.raw[:] = offset
+        return base
+
+
+class Logistic(_LogLoss):
+    """Two classes, or several labels that are each present or not."""
+
+    def __init__(self, several_labels: bool = False) -> None:
+        self.link = "logits" if several_labels else "logit"
 
     @for_each_row
     def derive(y: Any, raw: float, _: float, __: float) -> tuple[float, float, float]:
@@ -28,7 +53,7 @@ class Logistic(Loss):
         loss = log1p(odds) + where(positive, 1.0 - y, -y) * raw
         return loss, where(positive, (1.0 - y) - rarer, rarer - y), rarer * likelier
 
-    def start(self, scores: Scores, team: Team) -> Array:
+    def start_without_offset(self, scores: Scores) -> Array:
         share = np.clip(weighted_mean(scores.target, scores.row_weight), RAREST, 1 - RAREST)
         return np.asarray(np.log(share / (1 - share)))
 
@@ -61,8 +86,8 @@ def _softmax_step(scores: Scores, block: int) -> None:
         record_losses(scores, start, count, losses)
 
 
-class Softmax(Loss):
-    link, settled = "softmax", SETTLED
+class Softmax(_LogLoss):
+    link = "softmax"
     derive = staticmethod(_softmax_step)
 
     def __init__(self, n_classes: int) -> None:
@@ -71,7 +96,7 @@ class Softmax(Loss):
     def outputs(self, target: Array) -> int:
         return self.n_classes
 
-    def start(self, scores: Scores, team: Team) -> Array:
+    def start_without_offset(self, scores: Scores) -> Array:
         weights = np.bincount(scores.target[0].astype(np.intp), scores.row_weight, self.n_classes)
         logs = np.log(np.maximum(weights / weights.sum(), RAREST))
         return np.asarray(logs - logs.mean())

@@ -19,9 +19,12 @@ class Custom(Loss):
     Without a hessian, trees fit the negative gradient and their leaves come from a line search.
     """
 
+    name = "custom"
+
     def __init__(self, given: Any, link: str, n_outputs: int, l1: float, l2: float) -> None:
         self.given, self.link, self.n_outputs, self.l1, self.l2 = given, link, n_outputs, l1, l2
-        self.unit_hessian = not callable(getattr(given, "hessian", None))
+        self.newton_leaves = callable(getattr(given, "hessian", None))
+        self.unit_hessian = not self.newton_leaves
 
     def outputs(self, target: Array) -> int:
         return self.n_outputs
@@ -43,12 +46,12 @@ class Custom(Loss):
         np.maximum(hessian, 0.0, out=scores.hessian)  # Where a loss curves downwards, a Newton step would climb.
         losses = self._call("value", scores.target, scores.raw)
         if losses.ndim == 0:
-            if len(scores.weight) or len(scores.row_losses):
-                raise ValueError("loss.value must return one value for each row when rows are weighted or out of bag")
+            if len(scores.weight):
+                raise ValueError("loss.value must return one value for each row when rows are weighted")
             return float(losses)
         losses = losses.mean(axis=0) if losses.ndim == 2 else losses
         if len(scores.row_losses):
-            scores.row_losses[:] = losses
+            scores.row_losses[: len(losses)] = losses
         return float(weighted_mean(losses, scores.row_weight))
 
     def _line_search(self, scores: Scores, leaves: LeafRows, l1: float, l2: float) -> Array:
@@ -73,8 +76,8 @@ class Custom(Loss):
         scores.raw[:] = before
         return start
 
-    def leaf_steps(self, scores: Scores, team: Team, leaves: LeafRows) -> Array | None:
-        return self._line_search(scores, leaves, self.l1, self.l2) if self.unit_hessian else None
+    def leaf_steps(self, newton: Array, scores: Scores, team: Team, leaves: LeafRows) -> Array:
+        return self._line_search(scores, leaves, self.l1, self.l2)
 
 
 def _first_root(function: Callable[[Array], Array], at_zero: Array, guess: Array) -> Array:

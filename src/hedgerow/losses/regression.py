@@ -15,7 +15,7 @@ from hedgerow.runtime.views import Array
 class SquaredError(Loss):
     """Reported as (raw - y)**2, with the derivatives of half of that."""
 
-    unit_hessian = True
+    name, unit_hessian = "squared_error", True
 
     @for_each_row
     def derive(y: Any, raw: float, _: float, __: float) -> tuple[float, float, float]:
@@ -31,7 +31,7 @@ class _Robust(Loss):
     A leaf that a few wild targets have captured stays where it is instead.
     """
 
-    unit_hessian = True
+    unit_hessian, newton_leaves = True, False
     WILD_SPREADS, WILD_ROWS = 100, 20
 
     def centre(self, output: int) -> tuple[Any, float]:
@@ -50,7 +50,7 @@ class _Robust(Loss):
         self.fences = np.where(high > low, self.WILD_SPREADS * (high - low), np.inf)
         return np.array([self._overall(*self.centre(k), scores, team, k) for k in outputs])
 
-    def leaf_steps(self, scores: Scores, team: Team, leaves: LeafRows) -> Array:
+    def leaf_steps(self, newton: Array, scores: Scores, team: Team, leaves: LeafRows) -> Array:
         steps = self._centres(*self.centre(leaves.output), scores, team, leaves)
         if (far := np.abs(steps) > self.fences[leaves.output]).any():
             sizes = np.bincount(leaves.leaf_of, leaves.weight, leaves.count)[: leaves.count]
@@ -59,12 +59,37 @@ class _Robust(Loss):
 
 
 class AbsoluteError(_Robust):
+    name = "absolute_error"
+
     @for_each_row
     def derive(y: Any, raw: float, _: float, __: float) -> tuple[float, float, float]:
         return abs(raw - y), where(raw > y, 1.0, where(raw < y, -1.0, 0.0)), 1.0
 
     def centre(self, output: int) -> tuple[Any, float]:
         return quantiles, 0.5
+
+
+class Quantile(_Robust):
+    """The pinball loss, with one output for each level. Sorting the outputs keeps them from crossing."""
+
+    name, link = "quantile", "ordered"
+
+    def __init__(self, levels: Array) -> None:
+        self.levels = levels
+
+    def outputs(self, target: Array) -> int:
+        return len(self.levels)
+
+    @for_each_row
+    def derive(y: Any, raw: float, level: float, _: float) -> tuple[float, float, float]:
+        gradient = where(raw > y, 1.0 - level, where(raw < y, -level, 0.0))
+        return gradient * (raw - y), gradient, 1.0
+
+    def parameters(self) -> Array:
+        return self.levels[:, None]
+
+    def centre(self, output: int) -> tuple[Any, float]:
+        return quantiles, float(self.levels[output])
 
 
 class Huber(_Robust):
@@ -74,6 +99,7 @@ class Huber(_Robust):
     from their median size. The reported loss keeps the first delta, so that rounds can be compared.
     """
 
+    name = "huber"
     DELTA_PER_MEDIAN = 1.345 * 1.4826
 
     def __init__(self, delta: float | None) -> None:

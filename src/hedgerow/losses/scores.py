@@ -45,7 +45,8 @@ class Scores(Bundle):
             chunk_losses=np.zeros(-(-n_rows // CHUNK)),
             row_losses=np.empty(0),
         )
-        self.row_weight = weight
+        self.row_weight, self.constant_loss = weight, 0.0
+        self.context: Any = None  # Whatever else the loss keeps about these rows.
         self.total_weight = n_rows if weight is None else float(weight.sum())
 
 
@@ -60,6 +61,16 @@ def record_losses(scores: Scores, start: int, count: int, losses: Floats) -> Non
     for at in range(0, CHUNK, 8):
         sums += load(losses, at, 8)
     scores.chunk_losses[start // CHUNK] = total(sums)
+
+
+@inline
+def weighted_sums(values: Floats, weights: Floats, sums: Floats2, first_row: int, last_row: int) -> None:
+    """For each chunk, the sum of the weighted values and of the weights. Both arrays are padded with zeros."""
+    for start in range(first_row, last_row, CHUNK):
+        weighted = weight = repeat(0, np.float64, 8)
+        for at in range(start, start + CHUNK, 8):
+            weighted, weight = weighted + load(values, at, 8) * load(weights, at, 8), weight + load(weights, at, 8)
+        sums[0, start // CHUNK], sums[1, start // CHUNK] = total(weighted), total(weight)
 
 
 def for_each_row(formula: Derivatives) -> Any:

@@ -1,24 +1,16 @@
 """Gradient boosting: a best constant, then shrunken trees fitted to the negative gradient."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
-
-import numpy as np
+from typing import Any, Literal
 
 from hedgerow.grow.backend import LocalBackend
-from hedgerow.grow.grower import team_size
-from hedgerow.grow.settings import TreeSettings
-from hedgerow.losses.base import Loss
-from hedgerow.model.model import Model
-from hedgerow.model.trees import Tree, Trees
+from hedgerow.model.trees import Tree
 from hedgerow.runtime.draws import key_for
-from hedgerow.runtime.team import team_of
-from hedgerow.runtime.views import Array
-from hedgerow.table.dataset import Dataset
 
 ROW_DRAW = -1
+Watched = Literal["validation_loss", "validation_score", "oob_loss"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,88 +19,66 @@ class Schedule:
     rate: float
     subsample: float = 1.0
     seed: int = 0
-    stop_on: Literal["validation", "oob"] | None = None
+    stop_on: Watched | None = None
     patience: int = 0
 
 
 @dataclass
-class Rounds:
-    """The trees so far, and each loss after every round."""
+class History:
+    """The fit so far, with one entry a round in each list. A callback is given this."""
 
-    trees: list[list[Tree]] = field(default_factory=list)
+    first: int = 0  # The rounds that an earlier fit left.
     train_loss: list[float] = field(default_factory=list)
     validation_loss: list[float] = field(default_factory=list)
+    validation_score: list[float] = field(default_factory=list)
     oob_loss: list[float] = field(default_factory=list)
+    trees: list[list[tuple[int, int, Tree]]] = field(default_factory=list, repr=False)  # Member, output, tree.
+
+    @property
+    def round(self) -> int:
+        """The number of rounds done."""
+        return self.first + len(self.train_loss)
 
 
-def boost(rows: LocalBackend, schedule: Schedule, after_round: Callable[[Rounds], None], first: int = 0) -> Rounds:
-    """Add rounds to scores that already hold `first` of them. Early stopping keeps the trees up to the best."""
-    rounds, out_of_bag = Rounds(), schedule.subsample < 1
-    watched = rounds.oob_loss if schedule.stop_on == "oob" else rounds.validation_loss
-    if out_of_bag:
-        rows.keep_row_losses()
-    oob_loss, kept, best = rows.training_loss(), 0, math.inf
+def _mean(values: list[float]) -> float:
+    return sum(values) / len(values)
+
+
+def _validate(members: Sequence[LocalBackend]) -> dict[str, float]:
+    found = [member.validate() for member in members]
+    return {name: _mean([each[name] for each in found]) for name in found[0]}
+
+
+def boost(members: Sequence[LocalBackend], schedule: Schedule, after_round: Callable[[History], Any], first: int) -> History:
+    """Boost each member in step, from scores that hold `first` rounds, until `after_round` returns true.
+
+    Losses are means over the members. Early stopping keeps the trees up to the best round.
+    """
+    history, sampling = History(first), schedule.subsample < 1
+    for member in members if sampling else ():
+        member.keep_row_losses()
+    oob_loss = _mean([member.training_loss() for member in members])
+    sign, kept, best = -1 if schedule.stop_on == "validation_score" else 1, 0, math.inf
     if first and schedule.stop_on:
-        best = oob_loss if schedule.stop_on == "oob" else rows.validation_loss()
+        best = sign * (_validate(members) | {"oob_loss": oob_loss})[schedule.stop_on]
     for number in range(first, schedule.rounds):
-        if out_of_bag:
-            rows.sample(key_for(schedule.seed, number, ROW_DRAW), schedule.subsample)
-            oob_loss -= rows.left_out_loss()
-        rounds.trees.append(
-            [rows.add_tree(key_for(schedule.seed, number, k), schedule.rate, k) for k in range(rows.outputs)]
-        )
-        rounds.train_loss.append(rows.training_loss())
-        if rows.validation is not None:
-            rounds.validation_loss.append(rows.validation_loss())
-        if out_of_bag:
-            oob_loss += rows.left_out_loss()
-            rounds.oob_loss.append(oob_loss)
-        after_round(rounds)
-        if schedule.stop_on:
-            if watched[-1] < best or first + kept == 0:
-                kept, best = len(watched), watched[-1]
-            if len(watched) - kept >= schedule.patience:
-                break
-    if schedule.stop_on:
-        del rounds.trees[kept:]
-    return rounds
-
-
-@dataclass(frozen=True, kw_only=True)
-class Booster:
-    loss: Loss
-    settings: TreeSettings
-    schedule: Schedule
-    max_bins: int
-
-    def fit(
-        self,
-        train: Dataset,
-        validation: Dataset | None,
-        classes: Array | None,
-        threads: int,
-        after_round: Callable[[Rounds], None],
-        earlier: Model | None = None,
-    ) -> Model:
-        """Boost on this machine, from scratch or from where an `earlier` model ends."""
-        bins, first = train.binned(self.max_bins, threads), earlier.trees.n_rounds if earlier else 0
-        with team_of(team_size(bins, threads)) as team:
-            rows = LocalBackend(bins, train, self.loss, self.settings, team)
-            if validation is not None:
-                rows.watch(validation, threads)
-            base = rows.start()
-            if earlier is not None:
-                rows.resume([earlier.raw(data.table, threads) for data in (train, validation) if data is not None])
-            rounds = boost(rows, self.schedule, after_round, first)
-        trees = [tree for of_round in rounds.trees for tree in of_round]
-        roles = [(first + m, 0, k, self.schedule.rate) for m, each in enumerate(rounds.trees) for k in range(len(each))]
-        curves = {name: np.array(getattr(rounds, name)) for name in ("train_loss", "validation_loss", "oob_loss")}
-        if earlier is not None:
-            trees, roles, base = [*earlier.trees, *trees], [*earlier.trees.roles.tolist(), *roles], earlier.base
-            curves = {name: _continued(earlier.extras[name][:first], curve, first) for name, curve in curves.items()}
-        return Model(train.schema, Trees.join(trees, roles), base, self.loss.link, "sum", classes, curves)
-
-
-def _continued(before: Array, after: Array, first: int) -> Array:
-    """NaN stands for the earlier rounds in which this loss was not measured."""
-    return np.concatenate([before, np.full(first - len(before) if len(after) else 0, np.nan), after])
+        trees, losses = [], []
+        for m, member in enumerate(members):
+            if sampling:
+                member.sample(key_for(schedule.seed, m, number, ROW_DRAW), schedule.subsample)
+                oob_loss -= member.left_out_loss() / len(members)
+            for k in member.first_outputs:
+                trees.append((m, k, member.add_tree(key_for(schedule.seed, m, number, k), schedule.rate, k)))
+            losses.append(member.training_loss())
+            if sampling:
+                oob_loss += member.left_out_loss() / len(members)
+        history.trees.append(trees)
+        measured = {"train_loss": _mean(losses)} | _validate(members) | ({"oob_loss": oob_loss} if sampling else {})
+        for name, value in measured.items():
+            getattr(history, name).append(value)
+        if not schedule.stop_on or sign * measured[schedule.stop_on] < best or not first + kept:
+            kept, best = len(history.trees), sign * measured[schedule.stop_on or "train_loss"]
+        if after_round(history) or len(history.trees) - kept >= max(1, schedule.patience):
+            break
+    del history.trees[kept:]
+    return history

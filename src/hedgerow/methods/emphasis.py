@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from hedgerow.losses.scores import CHUNK, block_bounds
+from hedgerow.losses.scores import CHUNK, block_bounds, weighted_sums
 from hedgerow.runtime.bundle import Bundle
 from hedgerow.runtime.kernels import kernel
-from hedgerow.runtime.lanes import load, repeat, total, where
+from hedgerow.runtime.lanes import where
 from hedgerow.runtime.maths import exp
 from hedgerow.runtime.team import Team
 from hedgerow.runtime.views import Array, Floats, Floats2, Longs, round_up
@@ -21,11 +21,12 @@ class Emphasis(Bundle):
 
     factor: Floats  # Its weighted mean stays near 1.
     weight: Floats
+    weighted: Floats  # The product of the two.
     misses: Floats  # From 0 for a row that the latest tree got right to 1 for the worst.
     residual: Floats
     gradient: Floats  # The residual times the factor.
     bounds: Longs
-    sums: Floats2  # Of the weighted factors and of the weighted misses, by chunk so that their order is fixed.
+    sums: Floats2  # Of the weighted misses and of the weights, by chunk so that their order is fixed.
     floor: float
     scale: float = 1.0
     exponent: float = 0.0
@@ -39,6 +40,7 @@ class Emphasis(Bundle):
         super().__init__(
             factor=factor,
             weight=padded,
+            weighted=padded.copy(),
             misses=misses,
             residual=residual,
             gradient=residual.copy(),
@@ -48,13 +50,13 @@ class Emphasis(Bundle):
         )
 
     def shares(self) -> Array:
-        shares = (self.factor * self.weight)[: self.n_rows]
+        shares = self.weighted[: self.n_rows]
         return np.asarray(shares / shares.sum())
 
     def error(self) -> float:
         """The weighted mean of `misses`."""
         self.team.run(_sum_misses, self)
-        self.all, self.missed = np.add.reduce(self.sums, axis=1).tolist()
+        self.missed, self.all = np.add.reduce(self.sums, axis=1).tolist()
         return float(self.missed / self.all)
 
     def update(self, say: float, all_or_nothing: bool) -> None:
@@ -67,12 +69,7 @@ class Emphasis(Bundle):
 
 @kernel
 def _sum_misses(emphasis: Emphasis, block: int) -> None:
-    for start in range(emphasis.bounds[block], emphasis.bounds[block + 1], CHUNK):
-        everyone = missed = repeat(0, np.float64, 8)
-        for at in range(start, start + CHUNK, 8):
-            weight = load(emphasis.factor, at, 8) * load(emphasis.weight, at, 8)
-            everyone, missed = everyone + weight, missed + weight * load(emphasis.misses, at, 8)
-        emphasis.sums[0, start // CHUNK], emphasis.sums[1, start // CHUNK] = total(everyone), total(missed)
+    weighted_sums(emphasis.misses, emphasis.weighted, emphasis.sums, emphasis.bounds[block], emphasis.bounds[block + 1])
 
 
 @kernel
@@ -84,4 +81,4 @@ def _update(emphasis: Emphasis, block: int) -> None:
         )
         factor = emphasis.factor[row] * growth * emphasis.scale
         factor = emphasis.factor[row] = where(factor > emphasis.floor, factor, emphasis.floor)
-        emphasis.gradient[row] = emphasis.residual[row] * factor
+        emphasis.gradient[row], emphasis.weighted[row] = emphasis.residual[row] * factor, emphasis.weight[row] * factor

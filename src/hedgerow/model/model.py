@@ -28,7 +28,10 @@ def _softmax(raw: Array) -> Array:
 INVERSE_LINKS: dict[str, Any] = {
     "identity": lambda raw: raw,
     "logit": expit,
+    "logits": expit,
     "softmax": _softmax,
+    "log": lambda raw: np.exp(raw.clip(-700, 700)),
+    "ordered": lambda raw: np.sort(raw, axis=1),
     "share": lambda raw: raw.clip(0, 1),
     "say": lambda raw: expit(2 * raw) if raw.shape[1] == 1 else _softmax(2 * raw),
 }
@@ -80,16 +83,16 @@ class Model:
         map_in_threads(lambda rows: action(table, rows, trees, out), spans(table.n_rows, longest, threads), threads)
         return out
 
-    def raw(self, table: Table, threads: int) -> Array:
+    def raw(self, table: Table, threads: int, offset: Array | None = None) -> Array:
         """(rows, outputs), before the inverse link. Sweeping and walking add the same numbers in the same order."""
         if self.combiner == "median":
             return self._median(table, len(self.trees), threads)
         predictor = (table.n_rows >= SWEEP_FROM_ROWS and self._sweeper) or self._walker
-        total = self._in_spans(predictor.add, table, range(len(self.trees)), self._start(table), threads)
+        total = self._in_spans(predictor.add, table, range(len(self.trees)), self._start(table, offset), threads)
         return total / self.trees.n_rounds if self.combiner == "mean" else total
 
-    def staged_raw(self, table: Table, threads: int) -> Iterator[Array]:
-        total = self._start(table)
+    def staged_raw(self, table: Table, threads: int, offset: Array | None = None) -> Iterator[Array]:
+        total = self._start(table, offset)
         for number in range(self.trees.n_rounds):
             if self.combiner == "median":
                 yield self._median(table, number + 1, threads)
@@ -97,9 +100,9 @@ class Model:
                 self._in_spans(self._walker.add, table, self.trees.of_round(number), total, threads)
                 yield total / (number + 1 if self.combiner == "mean" else 1)
 
-    def _start(self, table: Table) -> Array:
+    def _start(self, table: Table, offset: Array | None) -> Array:
         total = np.empty((table.n_rows, len(self.base)))
-        total[:] = self.base
+        total[:] = self.base if offset is None else offset + self.base
         return total
 
     def _median(self, table: Table, n_trees: int, threads: int) -> Array:

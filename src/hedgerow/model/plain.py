@@ -24,7 +24,8 @@ def check_version(version: int) -> None:
 def to_plain(model: Model) -> tuple[dict[str, Any], dict[str, Array]]:
     """A header of numbers, text, lists and dicts, and flat arrays by name."""
     header = {"version": FORMAT_VERSION, "link": model.link, "combiner": model.combiner, "notes": model.notes}
-    header |= {"named": model.schema.named, "columns": [asdict(column) for column in model.schema.columns]}
+    header |= {"named": model.schema.named, "absent_is_missing": model.schema.absent_is_missing}
+    header |= {"columns": [asdict(column) for column in model.schema.columns]}
     arrays = {"base": model.base} | {name: getattr(model.trees, name) for name in TREE_ARRAYS}
     for name, record in RECORDS.items():
         arrays |= {f"{name}.{part}": getattr(model.trees, name)[part] for part in record.names or ()}
@@ -46,7 +47,7 @@ def from_plain(header: dict[str, Any], arrays: dict[str, Array]) -> Model:
             parts[name] = np.rec.fromarrays(fields, record).view(record, np.ndarray)
         columns = [Column(each["name"], each["kind"], tuple(each["levels"])) for each in header["columns"]]
         model = Model(
-            Schema(tuple(columns), bool(header["named"])),
+            Schema(tuple(columns), bool(header["named"]), bool(header["absent_is_missing"])),
             Trees(**parts),
             np.array(arrays["base"], np.float64),
             header["link"],
@@ -71,7 +72,7 @@ def check_model(model: Model) -> None:
     _require(model.link in INVERSE_LINKS and model.combiner in COMBINERS, "link or combiner")
     _require([column.kind in get_args(Kind) for column in model.schema.columns], "column kinds")
     _require(model.base.ndim == 1 and np.isfinite(model.base).all() and np.isfinite(trees.values).all(), "values")
-    _require(model.classes is None or model.classes.shape == (max(2, outputs),), "classes")
+    _require(model.classes is None or model.classes.shape == (2 if model.link == "logits" else max(2, outputs),), "classes")
     _require(trees.starts.shape == (len(trees) + 1, 3) and len(trees) > 0, "number of trees")
     _require(trees.starts[[0, -1]] == [[0] * 3, [len(trees.nodes), len(trees.values), len(trees.levels)]], "sizes")
     _require(trees.stats.shape == (len(trees.nodes), 3) and np.isfinite(trees.stats[:, 1:]).all(), "node statistics")

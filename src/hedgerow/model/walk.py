@@ -9,6 +9,7 @@ from hedgerow.runtime.bundle import Bundle
 from hedgerow.runtime.kernels import helper, inline, kernel
 from hedgerow.runtime.lanes import where
 from hedgerow.runtime.maths import bits_of, from_bits
+from hedgerow.runtime.search import count_below
 from hedgerow.runtime.views import Array, Floats, Floats2, Ints, Ints2, Longs, View, on_stack, prefetch
 from hedgerow.table.table import Table, read_values
 
@@ -75,11 +76,9 @@ def _lay_out(walker: Walker, places: Array, level_counts: Array) -> None:
 
 @helper
 def in_level_set(levels: Ints, level_set: int, level: int) -> bool:
-    at, count = level_set + 1, levels[level_set]
-    while count > 1:
-        half = count >> 1
-        at, count = where(levels[at + half] <= level, at + half, at), count - half
-    return bool(count == 1 and levels[at] == level)
+    members = levels[level_set + 1 : level_set + 1 + levels[level_set]]
+    at = count_below(members, level)
+    return bool(at < len(members) and members[at] == level)
 
 
 @inline

@@ -62,12 +62,23 @@ def exp(x: float) -> float:
 
 
 @inline
-def log1p(x: float) -> float:
-    """Within 1e-11 of ln(1 + x), for x of 0 or more."""
-    halvings = (bits_of((1.0 + x) * 2.0**0.5) >> 52) - 1023
+def _log_of_sum(x: float, one: float) -> float:
+    halvings = (bits_of((one + x) * 2.0**0.5) >> 52) - 1023
     power = from_bits((halvings + 1023) << 52)
-    s = (x + (1.0 - power)) / (x + (1.0 + power))
+    s = (x + (one - power)) / (x + (one + power))
     s2 = s * s
-    tail = multiply_add(multiply_add(multiply_add(2 / 13, s2, 2 / 11), s2, 2 / 9), s2, 2 / 7)
-    series = multiply_add(multiply_add(multiply_add(tail, s2, 2 / 5), s2, 2 / 3), s2, 2.0)
+    low = multiply_add(multiply_add(2 / 5, s2, 2 / 3), s2, 2.0)
+    high = multiply_add(multiply_add(multiply_add(2 / 13, s2, 2 / 11), s2, 2 / 9), s2, 2 / 7)
+    series = multiply_add(high, s2 * s2 * s2, low)
     return multiply_add(from_bits(bits_of(_ROUNDER) + halvings) - _ROUNDER, LN2, s * series)
+
+
+@inline
+def log(x: float) -> float:
+    """Within 1e-11 of ln(x), for a positive x."""
+    return _log_of_sum(x, 0.0)
+
+
+@inline
+def log1p(x: float) -> float:
+    return _log_of_sum(x, 1.0)

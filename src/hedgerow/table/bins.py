@@ -7,12 +7,14 @@ import numpy as np
 from hedgerow.runtime.bundle import Bundle
 from hedgerow.runtime.kernels import inline, kernel
 from hedgerow.runtime.threads import map_in_threads, spans
-from hedgerow.runtime.views import Array, Bytes2, Floats, Ints, Shorts2, View, aligned_zeros, on_stack, view_at
+from hedgerow.runtime.views import Array, Bytes2, Floats, Ints, Shorts2, View, aligned_zeros, on_stack, round_up, view_at
 from hedgerow.table.edges import find_edges
 from hedgerow.table.ladder import Ladders, find_bins, level_bin
+from hedgerow.table.sparse import DENSE, SparseBins, bin_sparse
 from hedgerow.table.table import Table, read_values
 
 TILE_BYTES, BLOCK_ROWS, VALUES_PER_JOB = 32, 256, 400_000
+LINE = 8  # Histogram cells in a cache line.
 
 COLUMN = np.dtype([(name, "i4") for name in ("source", "size", "first_edge", "is_category", "has_missing")])
 TILE = np.dtype([(name, "i8") for name in ("address", "stride", "first", "last")])
@@ -35,6 +37,12 @@ class Bins(Bundle):
     narrow: Bytes2
     wide: Shorts2
     tiles: Annotated[Array, View(TILE)]
+    sparse: SparseBins = DENSE  # A sparse table has only this, and one tile without memory.
+
+
+def padded_sizes(binning: Binning) -> Array:
+    """The cells that each column takes in a histogram."""
+    return np.asarray(round_up(binning.columns["size"].astype(np.int64), LINE))
 
 
 def plan_bins(table: Table, level_counts: Array, max_bins: int, weight: Array | None, threads: int) -> Binning:
@@ -45,13 +53,15 @@ def plan_bins(table: Table, level_counts: Array, max_bins: int, weight: Array | 
         edges[column], sizes[column] = found, len(found) + 2
     useful = sizes > 2
     for column in np.flatnonzero(sizes == 2):
-        useful[column] = 0 < np.isnan(table.column(column)).sum() < table.n_rows
+        useful[column] = 0 < table.missing_count(column) < table.n_rows
     sources = np.concatenate([np.flatnonzero(useful & (sizes <= 256)), np.flatnonzero(sizes > 256)])
     kept, infinity = [edges[source] for source in sources], np.array([np.inf])
     columns = np.zeros(len(sources), COLUMN)
     columns["source"], columns["size"], columns["is_category"] = sources, sizes[sources], level_counts[sources] >= 0
     columns["first_edge"] = np.cumsum([0] + [len(each) + 1 for each in kept])[:-1]
     ends = np.concatenate([np.empty(0), *(part for each in kept for part in (each, infinity))])
+    if table.sparse is not None:
+        return Binning(columns=columns, n_narrow=0, edges=ends, ladders=Ladders([]))
     return Binning(columns=columns, n_narrow=int((columns["size"] <= 256).sum()), edges=ends, ladders=Ladders(kept))
 
 
@@ -85,8 +95,24 @@ def _fill(bins: Bins, table: Table, first_row: int, last_row: int) -> None:
                     _store(found[: len(values)], start, bins.wide[c - binning.n_narrow], wide_by_row, tile.stride)
 
 
+def _bin_sparse_table(table: Table, binning: Binning, for_training: bool) -> Bins:
+    columns, sizes, matrix = binning.columns, padded_sizes(binning), table.sparse[:, binning.columns["source"]]  # type: ignore[index]
+    first_cells = sizes.cumsum() - sizes if for_training else None
+    sparse = bin_sparse(matrix, table.absent, binning.edges, columns["first_edge"], first_cells)
+    if for_training:
+        stored_gaps = np.diff(np.searchsorted(np.flatnonzero(sparse.bins == 0), sparse.column_starts)) > 0
+        columns["has_missing"] = stored_gaps | ((sparse.absent == 0) & (np.diff(sparse.column_starts) < table.n_rows))
+    narrow, wide = np.empty((0, 0), np.uint8), np.empty((0, 0), np.uint16)
+    tiles = np.array([(0, 0, 0, len(columns))] if len(columns) else [], TILE)
+    return Bins(binning=binning, n_rows=table.n_rows, narrow=narrow, wide=wide, tiles=tiles, sparse=sparse)
+
+
 def bin_table(table: Table, binning: Binning, threads: int, for_training: bool = True) -> Bins:
-    """Rows that are only scored need no tiles."""
+    """Rows that are only scored need no copy by rows."""
+    if table.sparse is not None and not binning.n_narrow:
+        return _bin_sparse_table(table, binning, for_training)
+    if len(binning.ladders.starts) < len(binning.columns):
+        raise ValueError("X_val must be sparse when X is")
     n_rows, n_narrow, n_columns = table.n_rows, binning.n_narrow, len(binning.columns)
     tiles, memory = [], []
     for start, stop, item_size in [(0, n_narrow, 1), (n_narrow, n_columns, 2)]:

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import narwhals.stable.v2 as nw
 import numpy as np
 from narwhals.dependencies import is_pandas_dataframe
-from scipy.sparse import issparse
+from scipy.sparse import csc_array, issparse
 
 from hedgerow.runtime.views import Array
 
@@ -34,18 +34,27 @@ class RawColumn:
 
 @dataclass(frozen=True)
 class RawTable:
-    """`columns` is a list of `RawColumn`, or for an array of numbers its transpose, which needs no work per column."""
+    """`columns` is a list of `RawColumn` or, for a dense or sparse matrix of numbers, its transpose."""
 
     columns: Any
     n_rows: int
     named: bool
 
+    @property
+    def is_matrix(self) -> bool:
+        return not isinstance(self.columns, list)
+
+    @property
+    def n_columns(self) -> int:
+        return int(self.columns.shape[0] if self.is_matrix else len(self.columns))
+
     def column(self, index: int) -> RawColumn:
-        found = self.columns[index]
-        return found if isinstance(found, RawColumn) else RawColumn(index, "number", found)
+        if issparse(self.columns):
+            raise ValueError("a sparse matrix can only hold numbers, so it suits no model with category or time columns")
+        return RawColumn(index, "number", self.columns[index]) if self.is_matrix else self.columns[index]
 
     def take(self, rows: Array) -> "RawTable":
-        if isinstance(self.columns, np.ndarray):
+        if self.is_matrix:
             return RawTable(self.columns.T[rows].T, len(rows), self.named)
         return RawTable([replace(column, values=column.values[rows]) for column in self.columns], len(rows), self.named)
 
@@ -53,7 +62,11 @@ class RawTable:
 def read_table(X: Any, wanted: list[Name] | None = None) -> RawTable:
     """From a frame, read the `wanted` columns in that order, or all. An array is always read whole."""
     if issparse(X):
-        raise TypeError("X is a sparse matrix, which is not supported; pass X.toarray()")
+        if X.ndim != 2 or X.dtype.kind == "c":
+            raise ValueError(f"a sparse X must be a table of real numbers, but is {X.dtype} with the shape {X.shape}")
+        matrix = csc_array(X, dtype=np.float64, copy=True)
+        matrix.sum_duplicates()
+        return RawTable(matrix.T, matrix.shape[0], False)
     if is_pandas_dataframe(X):
         places = _find(list(map(plain_name, X.columns)), wanted)
         series = [column for _, column in X.items()]

@@ -35,7 +35,7 @@ def _unlikely_repeats(tables: list[Table]) -> tuple[Array, Array]:
     expected = np.full(len(first), float(n_rows))
     undecided = np.flatnonzero((sizes > 1) & (sizes <= max(20, n_rows // 100)))
     sample = np.linspace(0, n_rows - 1, min(n_rows, SAMPLE_ROWS)).astype(np.int64)
-    for table, column in ((table, column) for table in tables for column in range(table.n_columns)):
+    for table, column in [(each, column) for each in tables for column in range(each.n_columns)]:
         if len(undecided):
             seen, values = np.sort(table.take(sample).column(column)), table.take(first[undecided]).column(column)
             share = (seen.searchsorted(values, "right") - seen.searchsorted(values)) / len(seen)
@@ -50,6 +50,9 @@ def originals(table: Table, target: Array) -> Array:
     A row that recurs with another target, such as a house listed twice, is a copy too, unless most rows
     do that: then new rows are likely to recur as well.
     """
+    if table.sparse is not None:  # A few random sums of its columns tell the rows apart as well as all of them.
+        sums = table.sparse.tocsr().tanh() @ np.random.default_rng(0).random((table.n_columns, 2))
+        table = Table(np.vstack([sums.T, table.sparse @ np.random.default_rng(1).random(table.n_columns)]), table.n_rows)
     first, copied = _unlikely_repeats([table])
     rows = np.arange(table.n_rows)
     if (first == rows).all():

@@ -14,10 +14,12 @@ class Dataset:
     table: Table
     target: Array  # (targets, rows), float64; class numbers for a classifier.
     weight: Array | None = None  # Positive, or None if every row weighs 1.
+    offset: Array | None = None  # (rows, 1 or outputs), added to the raw score.
+    groups: Array | None = None
 
     def take(self, rows: Array) -> "Dataset":
-        weight = None if self.weight is None else self.weight[rows]
-        return Dataset(self.schema, self.table.take(rows), self.target.take(rows, axis=1), weight)
+        by_row = [None if each is None else each[rows] for each in (self.weight, self.offset, self.groups)]
+        return Dataset(self.schema, self.table.take(rows), self.target.take(rows, axis=1), *by_row)
 
     def binned(self, max_bins: int, threads: int) -> Bins:
         binning = plan_bins(self.table, self.schema.level_counts, max_bins, self.weight, threads)

@@ -10,25 +10,30 @@ from hedgerow.table.table import Table, read_values
 from hedgerow.table.weights import are_repeats
 
 SAMPLE_ROWS, SAMPLE_ROWS_PER_BIN = 32_768, 32
-COLUMNS_AT_ONCE, VALUES_PER_JOB = 16, 100_000
+VALUES_AT_ONCE = 150_000
 
 
 class _Samples(Bundle):
-    table: Table
-    columns: Longs
-    values: Floats2  # A sample of each column, sorted before it is cut; cutting leaves the edges here.
-    repeats: Floats  # How often each sorted value counts, or empty for once.
+    values: Floats  # Column after column, each sorted. Cutting leaves a column's edges at its start.
+    starts: Longs
+    repeats: Floats  # How often each value counts, or empty for once.
     counts: Floats
     max_bins: int
     distinct: Longs
     n_edges: Longs
 
 
+class _Gathering(Bundle):
+    table: Table
+    columns: Longs
+    values: Floats2
+
+
 @kernel
-def _gather(samples: _Samples) -> None:
-    for start in range(0, samples.table.n_rows, 256):
-        for i in range(len(samples.columns)):
-            read_values(samples.table, samples.columns[i], start, samples.values[i][start : start + 256])
+def _gather(job: _Gathering) -> None:
+    for start in range(0, job.table.n_rows, 256):
+        for i in range(len(job.columns)):
+            read_values(job.table, job.columns[i], start, job.values[i][start : start + 256])
 
 
 @helper
@@ -38,10 +43,12 @@ def _tally(values: Floats, repeats: Floats, counts: Floats) -> int:
     for i in range(len(values)):
         if values[i] != values[i]:
             break
+        if len(repeats) > 0 and not repeats[i]:
+            continue
         if distinct == 0 or values[i] != values[distinct - 1]:
             values[distinct], counts[distinct] = values[i], 0.0
             distinct += 1
-        counts[distinct - 1] += repeats[i] if len(repeats) else 1.0
+        counts[distinct - 1] += repeats[i] if len(repeats) > 0 else 1.0
     return distinct
 
 
@@ -72,31 +79,51 @@ def _cut(values: Floats, counts: Floats, bins: int) -> int:
 
 @kernel
 def _cut_all(samples: _Samples) -> None:
-    for i in range(len(samples.columns)):
-        distinct = samples.distinct[i] = _tally(samples.values[i], samples.repeats, samples.counts)
+    for i in range(len(samples.distinct)):
+        start, stop = samples.starts[i], samples.starts[i + 1]
+        values = samples.values[start:stop]
+        distinct = samples.distinct[i] = _tally(values, samples.repeats[start:stop], samples.counts)
         # With its missing bin, a column of 256 bins would not fit in a byte; only exactness is worth that.
         bins = 255 if samples.max_bins == 256 and distinct > 256 else samples.max_bins
-        samples.n_edges[i] = _cut(samples.values[i][:distinct], samples.counts, bins)
+        samples.n_edges[i] = _cut(values[:distinct], samples.counts, bins)
+
+
+def _sorted_dense(table: Table, columns: Array, repeats: Array | None) -> tuple[Array, Array, Array]:
+    values = np.empty((len(columns), table.n_rows))
+    _gather(_Gathering(table=table, columns=columns, values=values))
+    sorted_repeats = np.empty(0) if repeats is None else repeats[np.argsort(values)].ravel()
+    values.sort()
+    return values.ravel(), np.arange(len(columns) + 1) * table.n_rows, sorted_repeats
+
+
+def _sorted_sparse(table: Table, columns: Array, repeats: Array | None) -> tuple[Array, Array, Array]:
+    """One more value in each column stands for all the rows that store nothing."""
+    matrix, weight = table.sparse[:, columns], np.ones(table.n_rows) if repeats is None else repeats  # type: ignore[index]
+    owner, stored = np.repeat(np.arange(len(columns)), np.diff(matrix.indptr)), weight[matrix.indices]
+    values = np.append(matrix.data, np.full(len(columns), table.absent))
+    counts = np.append(stored, weight.sum() - np.bincount(owner, stored, len(columns)))
+    order = np.argsort(values)
+    order = order[np.argsort(np.append(owner, np.arange(len(columns))).astype(np.uint16)[order], kind="stable")]
+    return values[order], matrix.indptr + np.arange(len(columns) + 1), counts[order]
 
 
 def _edges(table: Table, columns: Array, max_bins: int, repeats: Array | None) -> tuple[list[Array], Array]:
-    """The edges from all rows of `table`, and each column's number of distinct values. Repeats need one column."""
-    samples = _Samples(
-        table=table,
-        columns=columns,
-        values=np.empty((len(columns), table.n_rows)),
-        repeats=np.empty(0),
-        counts=np.empty(table.n_rows),
-        max_bins=max_bins,
-        distinct=np.empty_like(columns),
-        n_edges=np.empty_like(columns),
+    """The edges from all rows of `table`, and each column's number of distinct values."""
+    values, starts, repeats = (_sorted_dense if table.sparse is None else _sorted_sparse)(table, columns, repeats)
+    distinct, n_edges = np.empty((2, len(columns)), np.int64)
+    counts = np.empty(table.n_rows + 1)
+    _cut_all(
+        _Samples(
+            values=values, starts=starts, repeats=repeats, counts=counts, max_bins=max_bins, distinct=distinct, n_edges=n_edges
+        )
     )
-    _gather(samples)
-    if repeats is not None:
-        samples.repeats = repeats[np.argsort(samples.values[0])]
-    samples.values.sort()
-    _cut_all(samples)
-    return [row[:count].copy() for row, count in zip(samples.values, samples.n_edges, strict=True)], samples.distinct
+    return [values[start : start + n].copy() for start, n in zip(starts.tolist(), n_edges.tolist(), strict=False)], distinct
+
+
+def _columns_at_once(table: Table) -> int:
+    if table.sparse is None:
+        return int(np.clip(VALUES_AT_ONCE // table.n_rows, 1, 64))
+    return int(np.clip(VALUES_AT_ONCE * table.n_columns // (table.sparse.nnz + 1), 1, 2**16))
 
 
 def find_edges(table: Table, columns: Array, max_bins: int, weight: Array | None, threads: int) -> list[Array]:
@@ -114,12 +141,13 @@ def find_edges(table: Table, columns: Array, max_bins: int, weight: Array | None
         picks = picks if size < total else np.arange(total)
         sample = table.take(picks if repeats is None else np.searchsorted(repeats.cumsum(), picks, "right"))
 
-    def cut(span: tuple[int, int]) -> list[Array]:
-        chosen = columns[span[0] : span[1]]
-        edges, distinct = _edges(sample, chosen, max_bins, None)
-        for i in np.flatnonzero((distinct <= max_bins) & (size < total)):
-            edges[i] = _edges(table, chosen[i : i + 1], max_bins, repeats)[0][0]
-        return edges
+    def cut(rows: Table, chosen: Array, counts: Array | None) -> list[tuple[Array, int]]:
+        jobs = spans(len(chosen), _columns_at_once(rows), threads)
+        parts = map_in_threads(lambda span: _edges(rows, chosen[span[0] : span[1]], max_bins, counts), jobs, threads)
+        return [pair for part in parts for pair in zip(*part, strict=True)]
 
-    jobs = spans(len(columns), max(1 if size < total else 2, min(COLUMNS_AT_ONCE, VALUES_PER_JOB // size * 4)), threads)
-    return [edges for part in map_in_threads(cut, jobs, threads) for edges in part]
+    found = cut(sample, columns, None)
+    roomy = np.flatnonzero([distinct <= max_bins and size < total for _, distinct in found])
+    for index, exact in zip(roomy, cut(table, columns[roomy], repeats), strict=True):
+        found[index] = exact
+    return [edges for edges, _ in found]

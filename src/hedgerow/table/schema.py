@@ -93,10 +93,13 @@ def _describe(raw: RawColumn, declared_category: bool) -> Column:
 class Schema:
     columns: tuple[Column, ...]
     named: bool
+    absent_is_missing: bool = False  # For the entries that a sparse matrix does not store; otherwise they are 0.
 
     @classmethod
     def infer(cls, raw: RawTable, categorical_features: Iterable[Any] | None = None) -> "Schema":
-        columns = [raw.column(index) for index in range(len(raw.columns))]
+        if raw.is_matrix and categorical_features is None:
+            return cls(tuple(Column(index, "number") for index in range(raw.n_columns)), raw.named)
+        columns = [raw.column(index) for index in range(raw.n_columns)]
         unread = cls(tuple(Column(column.name, "number") for column in columns), raw.named)
         chosen = [] if categorical_features is None else list(categorical_features)
         if chosen and all(isinstance(entry, bool | np.bool_) for entry in chosen):
@@ -117,20 +120,24 @@ class Schema:
         return np.array([len(each.levels) if each.kind == "category" else -1 for each in self.columns], np.int64)
 
     @cached_property
+    def _places(self) -> dict[Name, int]:
+        return {name: index for index, name in enumerate(self.names)}
+
+    @cached_property
     def _all_numbers(self) -> bool:
         return all(column.kind == "number" for column in self.columns)
 
     def index_of(self, column: Any, argument: str) -> int:
         """Find a column by its name or, failing that, by its position."""
-        if plain_name(column) in self.names:
-            return self.names.index(plain_name(column))
+        if plain_name(column) in self._places:
+            return self._places[plain_name(column)]
         if isinstance(column, numbers.Integral) and 0 <= int(column) < len(self.columns):
             return int(column)
         raise ValueError(f"{argument} names {column!r}, which is not a column of X")
 
     def encode(self, raw: RawTable) -> Table:
-        if isinstance(raw.columns, np.ndarray) and self._all_numbers:
-            return Table(raw.columns, raw.n_rows)
+        if raw.is_matrix and self._all_numbers:
+            return Table(raw.columns, raw.n_rows, absent=np.nan if self.absent_is_missing else 0.0)
         return Table([column.encode(raw.column(index)) for index, column in enumerate(self.columns)], raw.n_rows)
 
     def read(self, X: Any, reader: str = "the model") -> Table:
@@ -139,6 +146,6 @@ class Schema:
     def find_columns(self, X: Any, reader: str) -> RawTable:
         """Frames are matched by name, if the model was fitted on one, and arrays by position."""
         raw = read_table(X, self.names if self.named else None)
-        if (width := len(raw.columns)) != len(self.columns):
+        if (width := raw.n_columns) != len(self.columns):
             raise ValueError(f"X has {width} features, but {reader} is expecting {len(self.columns)} features as input")
         return raw

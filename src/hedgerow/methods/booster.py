@@ -1,0 +1,81 @@
+"""Run gradient boosting on this machine, and gather its trees into a model."""
+
+from collections.abc import Callable, Sequence
+from copy import copy
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hedgerow.grow.backend import LocalBackend
+from hedgerow.grow.grower import team_size
+from hedgerow.grow.settings import TreeSettings
+from hedgerow.losses.base import Loss
+from hedgerow.methods.boosting import History, Schedule, boost
+from hedgerow.model.model import Model
+from hedgerow.model.trees import Trees
+from hedgerow.runtime.team import team_of
+from hedgerow.runtime.views import Array
+from hedgerow.table.dataset import Dataset
+
+CURVES = ("train_loss", "validation_loss", "validation_score", "oob_loss")
+
+
+class Member(NamedTuple):
+    train: Dataset
+    validation: Dataset | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Booster:
+    loss: Loss
+    settings: TreeSettings
+    schedule: Schedule
+    max_bins: int
+    vector_leaves: bool = False
+    classes: Array | None = None
+    make_judge: Callable[[Dataset], Callable[[Array], float]] | None = None
+    after_round: Callable[[History], Any] = lambda _: False
+    threads: int = 1
+
+    def _in_order(self, data: Dataset) -> Dataset:
+        order = self.loss.row_order(data.target, data.groups)
+        return data if order is None else data.take(order)
+
+    def fit(self, members: Sequence[Member], earlier: Model | None = None) -> Model:
+        """The mean of the members' raw scores, boosted from scratch or from where an `earlier` model ends."""
+        members = [Member(*(data and self._in_order(data) for data in member)) for member in members]  # type: ignore[arg-type]
+        bins = [member.train.binned(self.max_bins, self.threads) for member in members]
+        with team_of(team_size(bins[0], self.threads)) as team:
+            backends, bases = [], []
+            for (train, validation), binned in zip(members, bins, strict=True):
+                rows = LocalBackend(binned, train, copy(self.loss), self.settings, team, self.vector_leaves)
+                if validation is not None:
+                    rows.watch(validation, self.make_judge and self.make_judge(validation), self.threads)
+                bases.append(rows.start())
+                if earlier is not None:
+                    rows.resume([earlier.raw(data.table, self.threads, data.offset) for data in (train, validation) if data])
+                backends.append(rows)
+            history = boost(backends, self.schedule, self.after_round, earlier.trees.n_rounds if earlier else 0)
+        return self._gather(history, np.array(bases), members[0].train, earlier)
+
+    def _gather(self, history: History, bases: Array, train: Dataset, earlier: Model | None) -> Model:
+        trees, roles = (list(earlier.trees), earlier.trees.roles.tolist()) if earlier else ([], [])
+        for number, of_round in enumerate(history.trees, history.first):
+            for member, output, tree in of_round:
+                trees.append(tree if len(bases) == 1 else tree._replace(values=tree.values / len(bases)))
+                roles.append((number, member, output, self.schedule.rate / len(bases)))
+        extras = {name: np.array(getattr(history, name)) for name in CURVES}
+        if earlier is not None:
+            extras = {name: _continued(earlier.extras[name], extras[name], history.first) for name in CURVES}
+        if len(bases) > 1:
+            extras["member_bases"] = bases
+        notes = {"loss": self.loss.name, "offset": train.offset is not None}
+        notes |= {"tweedie_power": self.loss.power} if hasattr(self.loss, "power") else {}
+        base = earlier.base if earlier else bases.mean(axis=0)
+        return Model(train.schema, Trees.join(trees, roles), base, self.loss.link, "sum", self.classes, extras, notes)
+
+
+def _continued(before: Array, after: Array, first: int) -> Array:
+    """NaN stands for the earlier rounds in which this loss was not measured."""
+    return np.concatenate([before[:first], np.full(max(0, first - len(before)) if len(after) else 0, np.nan), after])
