@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from hedgerow.estimators.boosting import GradientBoostingRegressor as GradientBoostingRegressor
     from hedgerow.estimators.forest import RandomForestClassifier as RandomForestClassifier
     from hedgerow.estimators.forest import RandomForestRegressor as RandomForestRegressor
+    from hedgerow.estimators.ranking import GradientBoostingRanker as GradientBoostingRanker
+    from hedgerow.estimators.survival import GradientBoostingSurvival as GradientBoostingSurvival
     from hedgerow.explain.shap import shap_values as shap_values
     from hedgerow.loading import load as load
     from hedgerow.pages.report import report as report
@@ -20,7 +22,9 @@ _MODULES = {
     "AdaBoostClassifier": "estimators.adaboost",
     "AdaBoostRegressor": "estimators.adaboost",
     "GradientBoostingClassifier": "estimators.boosting",
+    "GradientBoostingRanker": "estimators.ranking",
     "GradientBoostingRegressor": "estimators.boosting",
+    "GradientBoostingSurvival": "estimators.survival",
     "RandomForestClassifier": "estimators.forest",
     "RandomForestRegressor": "estimators.forest",
     "load": "loading",

@@ -36,7 +36,9 @@ class GradientBoostingRegressor(Regressor, GradientBoosting):
         None, [POSITIVE, None], "Where Huber's loss turns linear; by default it follows the residuals' scale."
     )
     quantile: Any = parameter(
-        None, [PROPER_FRACTION, "array-like", None], "The level of the quantile loss, or an ascending list; 0.5 by default."
+        None,
+        [PROPER_FRACTION, "array-like", None],
+        "The level of the quantile loss, or an ascending list; 0.5 by default.",
     )
     tweedie_power: float | None = parameter(
         None, [Interval(Real, 1, 2, closed="neither"), None], "From 1 (Poisson) to 2 (gamma); 1.5 by default."

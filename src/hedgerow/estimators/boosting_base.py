@@ -61,7 +61,9 @@ class GradientBoosting(TreeEnsemble):
     )
     learning_rate: float | str = _or_auto("learning_rate", [POSITIVE], "The factor on each tree.")
     max_depth: int | str | None = _or_auto(
-        "max_depth", [at_least(1), None], 'The most splits on a path. None is no limit, as is "auto" with `max_leaf_nodes`.'
+        "max_depth",
+        [at_least(1), None],
+        'The most splits on a path. None is no limit, as is "auto" with `max_leaf_nodes`.',
     )
     min_samples_leaf: int | str = _or_auto("min_samples_leaf", [at_least(1)], "The fewest rows in a leaf.")
     min_child_weight: float = 1e-3
@@ -136,7 +138,9 @@ class GradientBoosting(TreeEnsemble):
         make_booster = partial(self._booster, training, self._watched(X_val is not None), self._seed())
         booster = make_booster({})
         data = self._with_extras(training.data, groups, offset, booster.loss, "", (training.n_given, training.kept))
-        validation = self._read_validation(training, X_val, y_val, sample_weight_val, groups_val, offset_val, booster.loss)
+        validation = self._read_validation(
+            training, X_val, y_val, sample_weight_val, groups_val, offset_val, booster.loss
+        )
         if validation is not None and (offset is None) != (offset_val is None):
             raise ValueError("offset and offset_val must be given together, or the two losses cannot be compared")
         first = self._check_warm_start(earlier, booster, data) if earlier else 0
@@ -152,7 +156,9 @@ class GradientBoosting(TreeEnsemble):
         return self
 
     def _unset(self, name: str) -> tuple[Any, ...]:
-        return (None,) if name == "n_iter_no_change" else () if name == "max_depth" and self.max_leaf_nodes else ("auto",)
+        return (
+            (None,) if name == "n_iter_no_change" else () if name == "max_depth" and self.max_leaf_nodes else ("auto",)
+        )
 
     def _booster(self, training: Training, watched: Watched | None, seed: int, choices: dict[str, Any]) -> Booster:
         """What the user set wins over `choices`, and those win over the textbook."""
@@ -220,9 +226,13 @@ class GradientBoosting(TreeEnsemble):
             raise ValueError('validation_fraction has no effect unless early_stopping="validation" splits X itself')
         if self.scoring is not None and not (validates or has_validation):
             raise ValueError('scoring has no effect without X_val or early_stopping="validation"')
-        return ("validation_score" if self.scoring else "validation_loss") if validates else "oob_loss" if wanted else None
+        return (
+            ("validation_score" if self.scoring else "validation_loss") if validates else "oob_loss" if wanted else None
+        )
 
-    def _with_extras(self, data: Dataset, groups: Any, offset: Any, loss: Loss, suffix: str, rows: tuple[int, Any]) -> Dataset:
+    def _with_extras(
+        self, data: Dataset, groups: Any, offset: Any, loss: Loss, suffix: str, rows: tuple[int, Any]
+    ) -> Dataset:
         """`rows` is the number that were given, and which of them `data` kept."""
         loss.check(data.target, f"y{suffix}")
         if groups is None and loss.needs_groups:
@@ -247,7 +257,9 @@ class GradientBoosting(TreeEnsemble):
         if not table.n_rows or len(target) != len(training.data.target):
             raise ValueError(f"y_val has the shape {target.T.shape}, but needs rows, and as many targets as y")
         target = np.ascontiguousarray(recode_labels(target, labels, training.classes, "y_val"))
-        weight = self._weigh_classes(target, training.classes, read_weights(sample_weight, table.n_rows, "sample_weight_val"))
+        weight = self._weigh_classes(
+            target, training.classes, read_weights(sample_weight, table.n_rows, "sample_weight_val")
+        )
         data = Dataset(training.data.schema, table, target, weight)
         data = self._with_extras(data, groups, offset, loss, "_val", (table.n_rows, slice(None)))
         return data if weight is None else data.take(np.flatnonzero(weight))
@@ -258,7 +270,11 @@ class GradientBoosting(TreeEnsemble):
         outputs = booster.loss.outputs(data.target)
         now = (booster.loss.link, outputs, outputs if booster.vector_leaves else 1, data.offset is not None)
         before = (earlier.link, len(earlier.base), earlier.trees.values.shape[1], earlier.notes["offset"])
-        if "recipe" in earlier.notes or now != before or np.asarray(earlier.classes).tolist() != np.asarray(booster.classes).tolist():
+        if (
+            "recipe" in earlier.notes
+            or now != before
+            or np.asarray(earlier.classes).tolist() != np.asarray(booster.classes).tolist()
+        ):
             raise ValueError(
                 "warm_start continues only a fit with a number of rounds, and with the same classes or targets, "
                 "link, multi_strategy and use of offset"

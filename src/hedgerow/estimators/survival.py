@@ -35,7 +35,9 @@ class GradientBoostingSurvival(RawScorer):
         return Cox()
 
     def _complete(self, model: Model, data: Dataset) -> Model:
-        times, hazard = baseline_hazard(data.target, model.raw(data.table, self._threads, data.offset)[:, 0], data.weight)
+        times, hazard = baseline_hazard(
+            data.target, model.raw(data.table, self._threads, data.offset)[:, 0], data.weight
+        )
         kept = np.linspace(0, len(times) - 1, min(len(times), MOST_TIMES)).round().astype(np.intp)
         model.extras.update(event_times=times[kept], cumulative_hazard=hazard[kept])
         return model

@@ -98,7 +98,9 @@ def read_labels(values: Any, argument: str, n_rows: int, several: bool) -> tuple
     if len(labels) > MAX_CLASSES:
         raise ValueError(f"{argument} has {len(labels):,} classes, and the limit is {MAX_CLASSES:,}")
     if array.shape[1] > 1 and not all(label in (0, 1) for label in labels.tolist()):
-        raise ValueError(f"{argument} has several columns, so each must hold only 0 and 1, for a label's absence or presence")
+        raise ValueError(
+            f"{argument} has several columns, so each must hold only 0 and 1, for a label's absence or presence"
+        )
     return codes.T.astype(np.float64), labels
 
 

@@ -143,7 +143,10 @@ def add_sparse(histograms: Histograms, share: int, block: int, node: int, first:
             _add_cell(cells, scratch, stored[at], rows[i], stride)
     for channel in range(cells.channels if block == len(histograms.scratch) - 1 else 0):
         for column in range(first, last):
-            sums, rest = scratch[places[column].start * cells.stride + channel :], scratch[total * cells.stride + channel]
+            sums, rest = (
+                scratch[places[column].start * cells.stride + channel :],
+                scratch[total * cells.stride + channel],
+            )
             for at in range(places[column].size):
                 rest -= sums[at * cells.stride]
             sums[sparse.absent[column] * cells.stride] += rest

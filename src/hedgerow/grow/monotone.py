@@ -28,7 +28,10 @@ def _clip_leaves(nodes: Array, stats: Array, values: Array, directions: Array, r
         middle = min(max((room[left, MEAN] + room[left + 1, MEAN]) / 2 if in_order else room[node, MEAN], low), high)
         for side in range(2):
             raised = directions[nodes[node].column] * (2 * side - 1)
-            room[left + side, LOW], room[left + side, HIGH] = middle if raised > 0 else low, middle if raised < 0 else high
+            room[left + side, LOW], room[left + side, HIGH] = (
+                middle if raised > 0 else low,
+                middle if raised < 0 else high,
+            )
 
 
 def restore_order(tree: Tree, directions: Array) -> None:

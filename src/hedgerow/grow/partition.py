@@ -8,7 +8,21 @@ from hedgerow.grow.sapling import N_BATCH, N_NODES, Sapling
 from hedgerow.runtime.bundle import Bundle
 from hedgerow.runtime.kernels import helper, inline, kernel
 from hedgerow.runtime.lanes import where
-from hedgerow.runtime.views import Array, Bytes, Bytes2, Floats, Ints, Ints2, Ints3, Longs, Longs2, Shorts, Shorts2, aligned_zeros, round_up
+from hedgerow.runtime.views import (
+    Array,
+    Bytes,
+    Bytes2,
+    Floats,
+    Ints,
+    Ints2,
+    Ints3,
+    Longs,
+    Longs2,
+    Shorts,
+    Shorts2,
+    aligned_zeros,
+    round_up,
+)
 from hedgerow.table.bins import Bins
 
 START, STOP = range(2)

@@ -54,7 +54,9 @@ class Booster:
                     rows.watch(validation, self.make_judge and self.make_judge(validation), self.threads)
                 bases.append(rows.start())
                 if earlier is not None:
-                    rows.resume([earlier.raw(data.table, self.threads, data.offset) for data in (train, validation) if data])
+                    rows.resume(
+                        [earlier.raw(data.table, self.threads, data.offset) for data in (train, validation) if data]
+                    )
                 backends.append(rows)
             history = boost(backends, self.schedule, self.after_round, earlier.trees.n_rounds if earlier else 0)
         return self._gather(history, np.array(bases), members[0].train, earlier)

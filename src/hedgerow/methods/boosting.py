@@ -49,7 +49,9 @@ def _validate(members: Sequence[LocalBackend]) -> dict[str, float]:
     return {name: _mean([each[name] for each in found]) for name in found[0]}
 
 
-def boost(members: Sequence[LocalBackend], schedule: Schedule, after_round: Callable[[History], Any], first: int) -> History:
+def boost(
+    members: Sequence[LocalBackend], schedule: Schedule, after_round: Callable[[History], Any], first: int
+) -> History:
     """Boost each member in step, from scores that hold `first` rounds, until `after_round` returns true.
 
     Losses are means over the members. Early stopping keeps the trees up to the best round.

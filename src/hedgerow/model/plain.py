@@ -72,7 +72,9 @@ def check_model(model: Model) -> None:
     _require(model.link in INVERSE_LINKS and model.combiner in COMBINERS, "link or combiner")
     _require([column.kind in get_args(Kind) for column in model.schema.columns], "column kinds")
     _require(model.base.ndim == 1 and np.isfinite(model.base).all() and np.isfinite(trees.values).all(), "values")
-    _require(model.classes is None or model.classes.shape == (2 if model.link == "logits" else max(2, outputs),), "classes")
+    _require(
+        model.classes is None or model.classes.shape == (2 if model.link == "logits" else max(2, outputs),), "classes"
+    )
     _require(trees.starts.shape == (len(trees) + 1, 3) and len(trees) > 0, "number of trees")
     _require(trees.starts[[0, -1]] == [[0] * 3, [len(trees.nodes), len(trees.values), len(trees.levels)]], "sizes")
     _require(trees.stats.shape == (len(trees.nodes), 3) and np.isfinite(trees.stats[:, 1:]).all(), "node statistics")

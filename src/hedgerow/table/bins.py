@@ -7,7 +7,18 @@ import numpy as np
 from hedgerow.runtime.bundle import Bundle
 from hedgerow.runtime.kernels import inline, kernel
 from hedgerow.runtime.threads import map_in_threads, spans
-from hedgerow.runtime.views import Array, Bytes2, Floats, Ints, Shorts2, View, aligned_zeros, on_stack, round_up, view_at
+from hedgerow.runtime.views import (
+    Array,
+    Bytes2,
+    Floats,
+    Ints,
+    Shorts2,
+    View,
+    aligned_zeros,
+    on_stack,
+    round_up,
+    view_at,
+)
 from hedgerow.table.edges import find_edges
 from hedgerow.table.ladder import Ladders, find_bins, level_bin
 from hedgerow.table.sparse import DENSE, SparseBins, bin_sparse

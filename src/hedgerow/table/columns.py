@@ -50,7 +50,9 @@ class RawTable:
 
     def column(self, index: int) -> RawColumn:
         if issparse(self.columns):
-            raise ValueError("a sparse matrix can only hold numbers, so it suits no model with category or time columns")
+            raise ValueError(
+                "a sparse matrix can only hold numbers, so it suits no model with category or time columns"
+            )
         return RawColumn(index, "number", self.columns[index]) if self.is_matrix else self.columns[index]
 
     def take(self, rows: Array) -> "RawTable":

@@ -52,7 +52,9 @@ def originals(table: Table, target: Array) -> Array:
     """
     if table.sparse is not None:  # A few random sums of its columns tell the rows apart as well as all of them.
         sums = table.sparse.tocsr().tanh() @ np.random.default_rng(0).random((table.n_columns, 2))
-        table = Table(np.vstack([sums.T, table.sparse @ np.random.default_rng(1).random(table.n_columns)]), table.n_rows)
+        table = Table(
+            np.vstack([sums.T, table.sparse @ np.random.default_rng(1).random(table.n_columns)]), table.n_rows
+        )
     first, copied = _unlikely_repeats([table])
     rows = np.arange(table.n_rows)
     if (first == rows).all():

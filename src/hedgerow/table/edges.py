@@ -114,10 +114,18 @@ def _edges(table: Table, columns: Array, max_bins: int, repeats: Array | None) -
     counts = np.empty(table.n_rows + 1)
     _cut_all(
         _Samples(
-            values=values, starts=starts, repeats=repeats, counts=counts, max_bins=max_bins, distinct=distinct, n_edges=n_edges
+            values=values,
+            starts=starts,
+            repeats=repeats,
+            counts=counts,
+            max_bins=max_bins,
+            distinct=distinct,
+            n_edges=n_edges,
         )
     )
-    return [values[start : start + n].copy() for start, n in zip(starts.tolist(), n_edges.tolist(), strict=False)], distinct
+    return [
+        values[start : start + n].copy() for start, n in zip(starts.tolist(), n_edges.tolist(), strict=False)
+    ], distinct
 
 
 def _columns_at_once(table: Table) -> int:

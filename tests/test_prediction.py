@@ -1,0 +1,59 @@
+"""Both predictors against a plain walk in Python."""
+
+import numpy as np
+import pytest
+from made_up import classifier, mixed, regressor, thirds
+from numpy.testing import assert_allclose, assert_array_equal
+
+from hedgerow import RandomForestClassifier
+
+
+def naive_leaf(tree, row):
+    node = tree.nodes[0]
+    while node["column"] >= 0:
+        value, start = row[node["column"]], node["level_set"]
+        if np.isnan(value):
+            left = node["missing_left"]
+        else:
+            left = value in tree.levels[start + 1 :][: tree.levels[start]] if start >= 0 else value <= node["threshold"]
+        node = tree.nodes[node["child"] + (not left)]
+    return tree.values[node["child"]]
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        regressor(40, max_bins=2000, max_depth=7),
+        classifier(4),
+        classifier(4, multi_strategy="vector"),
+        regressor(2, max_depth=14),
+    ],
+)
+def test_batches_and_single_rows_match_a_plain_walk(estimator):
+    X, y = mixed(4000)
+    model = estimator.fit(X, thirds(y) if hasattr(estimator, "predict_proba") else y).model_
+    new = mixed(300, seed=1)[0]
+    new.loc[::7, "rooms"], new.loc[::5, "town"] = np.nan, "nowhere"
+    table = model.schema.read(new)
+    expected = np.tile(model.base, (300, 1))
+    for out, row in zip(expected, np.column_stack([table.column(index) for index in range(4)]), strict=True):
+        for tree, output in zip(model.trees, model.trees.roles["output"], strict=True):
+            out[output : output + tree.values.shape[1]] += naive_leaf(tree, row)
+    assert_array_equal(model.raw(table, 2), expected)
+    assert_array_equal(model.raw(table.take(np.arange(5)), 1), expected[:5])
+    assert_array_equal(list(model.staged_raw(table, 1))[-1], expected)
+
+
+def test_predictions_on_training_rows_give_the_reported_loss():
+    X, y = mixed(3000)
+    model = regressor(subsample=0.5).fit(X, y)
+    assert_allclose([np.mean((stage - y) ** 2) for stage in model.staged_predict(X)], model.train_loss_)
+
+
+def test_no_rows_and_no_splits():
+    X, y = mixed(50)
+    assert regressor().fit(X, y).predict(X[:0]).shape == (0,)
+    assert_allclose(regressor().fit(np.ones((50, 2)), y).predict(np.zeros((40, 2))), y.mean())
+    assert_allclose(
+        RandomForestClassifier(bootstrap=False).fit(np.ones((4, 1)), [0, 0, 0, 1]).predict_proba([[1]]), [[0.75, 0.25]]
+    )
