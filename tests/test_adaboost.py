@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
-from made_up import curve, mixed, thirds
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import ensemble
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from hedgerow import AdaBoostClassifier, AdaBoostRegressor
+from made_up import curve, mixed, thirds
 
 
 @pytest.mark.parametrize(("classes", "depth", "rate"), [(2, 1, 1.0), (3, 1, 1.0), (2, 2, 0.5), (3, 2, 0.7)])

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
-from made_up import curve, mixed, thirds
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import ensemble
 from sklearn.tree import DecisionTreeClassifier
 
 from hedgerow import RandomForestClassifier, RandomForestRegressor
+from made_up import curve, mixed, thirds
 
 
 def test_a_multiclass_tree_matches_scikit_learns():

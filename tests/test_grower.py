@@ -4,11 +4,11 @@ import itertools
 
 import numpy as np
 import pytest
-from made_up import classifier, curve, mixed, one_exact_tree, regressor, thirds
 from numpy.testing import assert_allclose, assert_array_equal
 
 from hedgerow import AdaBoostClassifier, RandomForestClassifier, RandomForestRegressor
 from hedgerow.grow import layout
+from made_up import classifier, curve, mixed, one_exact_tree, regressor, thirds
 
 
 def naive_score(g, h, l1, l2):

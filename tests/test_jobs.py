@@ -5,12 +5,12 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
-from made_up import classifier, curve, mixed, regressor, thirds
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import ndcg_score
 
 import hedgerow
 from hedgerow import GradientBoostingRanker, GradientBoostingSurvival
+from made_up import classifier, curve, mixed, regressor, thirds
 
 
 def reloaded(model, tmp_path):
@@ -154,7 +154,7 @@ def test_multiclass_takes_no_monotone_constraint():
 @pytest.mark.parametrize("rounds", [30, "auto"])
 def test_columns_of_different_groups_never_interact(rounds):
     X = pd.DataFrame(curve(2000, 4)[0], columns=list("abcd"))
-    model = regressor(rounds, interaction_cst=[["a", "b"]]).fit(X, X.a * X.b + X.b * X.c + X.c * X.d)
+    model = regressor(rounds, interaction_cst=[["a", "b"]]).fit(X, X.a * (1 + X.b) + X.c * (1 + X.b + X.d))
 
     def interaction(first, second):
         corners = [model.predict(X.assign(**{first: u, second: v})) * u * v for u in (-1, 1) for v in (-1, 1)]

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from made_up import classifier, curve, one_exact_tree, regressor, thirds
 from numpy.testing import assert_allclose
 from scipy.optimize import minimize_scalar
 from scipy.special import expit, huber, softmax
@@ -14,6 +13,7 @@ from hedgerow.losses.regression import AbsoluteError, Huber, Quantile, SquaredEr
 from hedgerow.losses.scores import Scores
 from hedgerow.losses.survival import Cox
 from hedgerow.runtime.team import solo
+from made_up import classifier, curve, one_exact_tree, regressor, thirds
 
 RANDOM = np.random.default_rng(0)
 NUMBERS, COUNTS, WEIGHT = RANDOM.normal(size=201), RANDOM.poisson(2, 201) * 1.0, RANDOM.uniform(0.5, 2, 201)
@@ -151,3 +151,12 @@ def test_a_broken_custom_loss_is_named(gradient, message):
     loss.gradient = gradient
     with pytest.raises(ValueError, match=message):
         regressor(loss=loss).fit(*curve(50))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_starting_quantile_is_that_of_repeated_rows(seed):
+    random = np.random.default_rng(seed)
+    rows, level = random.integers(1, 30), random.choice([0.25, 0.5, 0.875])
+    y, weight = random.integers(20, size=rows), random.integers(1, 3, rows)
+    model = regressor(1, loss="quantile", quantile=level).fit(np.zeros((rows, 1)), y, weight)
+    assert model.model_.base[0] == np.quantile(y.repeat(weight), level, method="averaged_inverted_cdf")

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from made_up import classifier, mixed, regressor, thirds
 from numpy.testing import assert_allclose, assert_array_equal
 
 from hedgerow import RandomForestClassifier
+from made_up import classifier, mixed, regressor, thirds
 
 
 def naive_leaf(tree, row):

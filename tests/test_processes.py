@@ -13,10 +13,10 @@ from pathlib import Path
 
 import joblib
 import pytest
-from made_up import curve, mixed, regressor
 from numpy.testing import assert_array_equal
 
 from hedgerow.runtime.threads import thread_count
+from made_up import curve, mixed, regressor
 
 
 def fit_and_predict(_=None):

@@ -9,6 +9,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import hedgerow
+from hedgerow.estimators.parameters import describe
+from hedgerow.loading import ESTIMATORS
 
 WEIGHTS_AS_ROWS = {
     f"check_sample_weight_equivalence_on_{kind}_data": "rows are sampled or held out" for kind in ("dense", "sparse")
@@ -51,3 +53,22 @@ def test_a_misspelt_parameter_is_refused_by_name():
         hedgerow.GradientBoostingRegressor(max_dept=3)
     with pytest.raises(ValueError, match="learning_rate"):
         hedgerow.GradientBoostingRegressor(learning_rate=-1).fit(np.eye(3), [1, 2, 3])
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS.values())
+def test_the_documented_defaults_are_the_real_ones(estimator):
+    assert estimator().get_params() == {name: about["default"] for name, about in describe(estimator).items()}
+
+
+def test_a_number_of_rounds_gives_the_textbook_model():
+    X, y = make_classification(600, random_state=0)
+    textbook = {
+        "learning_rate": 0.1,
+        "max_depth": 6,
+        "min_samples_leaf": 1,
+        "l2_regularization": 1,
+        "max_features": 1.0,
+    }
+    plain, spelt_out = (hedgerow.GradientBoostingRegressor(n_estimators=9, **each).fit(X, y) for each in ({}, textbook))
+    assert plain.n_estimators_ == 9
+    assert np.array_equal(plain.predict(X), spelt_out.predict(X))

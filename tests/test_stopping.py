@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from made_up import classifier, curve, mixed, regressor, thirds
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import metrics
 
 from hedgerow.methods.holdout import hold_out, places
+from made_up import classifier, curve, mixed, regressor, thirds
 
 
 def squared_error(model, X, y):

@@ -8,11 +8,11 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from made_up import curve, mixed, one_exact_tree, regressor
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import hedgerow
+from made_up import curve, mixed, one_exact_tree, regressor
 
 
 def reloaded(model, tmp_path):

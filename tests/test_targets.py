@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from made_up import classifier, curve, mixed, regressor, thirds
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import log_loss, r2_score
 
 import hedgerow
+from made_up import classifier, curve, mixed, regressor, thirds
 
 LOSSES = ["squared_error", "absolute_error", "huber", "quantile"]
 

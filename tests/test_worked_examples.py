@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from made_up import curve, regressor
 from numpy.testing import assert_allclose
 
 from hedgerow import AdaBoostClassifier, RandomForestRegressor
+from made_up import curve, regressor
 
 PRICES = [2, 3, 4.5, 5.5, 7]
 PEOPLE = np.array([[2, 4, 5, 6, 7, 8, 10], [0, 0, 1, 0, 0, 0, 0]]).T

@@ -37,7 +37,7 @@ class _AdaBoost(TreeEnsemble):
                 rule=rule,
                 bins=data.binned(int(self.max_bins), self._threads),
                 weight=data.weight,
-                settings=self._tree_settings(data.table.n_columns, vars(self), until_pure=True),
+                settings=self._tree_settings(data.table.n_columns, self.get_params(), until_pure=True),
                 rate=self.learning_rate,
                 resample=self.resample,
                 seed=self._seed(),
@@ -90,7 +90,7 @@ class _AdaBoost(TreeEnsemble):
 
 
 @with_parameters
-class AdaBoostClassifier(ScoringClassifier, _AdaBoost):
+class AdaBoostClassifier(_AdaBoost, ScoringClassifier):
     """A weighted vote of weak trees, each fitted with more weight on the rows that the last one got wrong."""
 
     max_depth: int | str | None = 1
@@ -100,7 +100,7 @@ class AdaBoostClassifier(ScoringClassifier, _AdaBoost):
 
 
 @with_parameters
-class AdaBoostRegressor(Regressor, _AdaBoost):
+class AdaBoostRegressor(_AdaBoost, Regressor):
     """AdaBoost.R2: the weighted median of small trees, each fitted with more weight on the worst rows."""
 
     max_depth: int | str | None = 3

@@ -105,7 +105,7 @@ class TreeEnsemble(BaseEstimator):
         if not np.abs([target.min(), target.max()]).max() <= MAX_MAGNITUDE:
             raise ValueError(f"y holds values beyond {MAX_MAGNITUDE:g}; rescale it")
         schema = schema or Schema.infer(raw, self.categorical_features)
-        data = Dataset(schema, schema.encode(raw), np.require(target, np.float64, "CA"), normalise(weight))
+        data = Dataset(schema, schema.encode(raw), np.require(target, np.float64, ["C", "A"]), normalise(weight))
         return Training(data, classes, kept, n_rows)
 
     def _tree_settings(self, n_columns: int, chosen: dict[str, Any], **more: Any) -> TreeSettings:
@@ -138,7 +138,7 @@ class TreeEnsemble(BaseEstimator):
     def _model(self) -> Model:
         if "model_" not in vars(self):
             raise NotFittedError(f"this {type(self).__name__} is not fitted yet; call fit first")
-        return self.model_  # type: ignore[no-any-return]
+        return self.model_
 
     def _read(self, X: Any) -> Table:
         return self._model.schema.read(X, type(self).__name__)
@@ -199,7 +199,7 @@ class TreeEnsemble(BaseEstimator):
         return vars(self) | ({"model_": to_plain(self._model)} if "model_" in vars(self) else {})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state | ({"model_": from_plain(*state["model_"])} if "model_" in state else {}))
+        self.__dict__.update(state | ({"model_": from_plain(*state["model_"])} if "model_" in state else {}))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -9,7 +9,7 @@ from sklearn.utils._param_validation import Interval
 from hedgerow.estimators.base import Training
 from hedgerow.estimators.boosting_base import CUSTOM_LOSS, GradientBoosting
 from hedgerow.estimators.parameters import POSITIVE, PROPER_FRACTION, one_of, parameter, with_parameters
-from hedgerow.estimators.tasks import Regressor, ScoringClassifier
+from hedgerow.estimators.tasks import Regressor, ScoringClassifier, WeighingClassifier
 from hedgerow.losses.base import Loss
 from hedgerow.losses.classification import Logistic, Softmax
 from hedgerow.losses.counts import Gamma, Poisson, Tweedie
@@ -23,7 +23,7 @@ LOSS_PARAMETERS = {"huber": "huber_delta", "quantile": "quantile", "tweedie": "t
 
 
 @with_parameters
-class GradientBoostingRegressor(Regressor, GradientBoosting):
+class GradientBoostingRegressor(GradientBoosting, Regressor):
     """A best constant plus shrunken trees, each fitted to the negative gradient of the loss."""
 
     loss: Any = parameter(
@@ -69,7 +69,7 @@ class GradientBoostingRegressor(Regressor, GradientBoosting):
 
 
 @with_parameters
-class GradientBoostingClassifier(ScoringClassifier, GradientBoosting):
+class GradientBoostingClassifier(GradientBoosting, ScoringClassifier, WeighingClassifier):
     """Log-odds as a best constant plus shrunken trees, each fitted to the negative gradient of the loss."""
 
     loss: Any = parameter(

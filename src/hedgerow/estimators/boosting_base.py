@@ -35,7 +35,7 @@ from hedgerow.table.dataset import Dataset
 from hedgerow.table.weights import read_weights
 
 CUSTOM_LOSS = HasMethods(["value", "gradient"])
-TEXTBOOK = {
+TEXTBOOK: dict[str, Any] = {
     "learning_rate": 0.1,
     "max_depth": 6,
     "min_samples_leaf": 1,
@@ -134,7 +134,7 @@ class GradientBoosting(TreeEnsemble):
     ) -> Self:
         """Rows that share an id in `groups` stay on one side of a split. `offset` is added to the raw score."""
         earlier = self.model_ if self.warm_start and "model_" in vars(self) else None
-        training = self._read_training(X, y, sample_weight, earlier and earlier.schema)
+        training = self._read_training(X, y, sample_weight, earlier.schema if earlier else None)
         make_booster = partial(self._booster, training, self._watched(X_val is not None), self._seed())
         booster = make_booster({})
         data = self._with_extras(training.data, groups, offset, booster.loss, "", (training.n_given, training.kept))
@@ -162,7 +162,7 @@ class GradientBoosting(TreeEnsemble):
 
     def _booster(self, training: Training, watched: Watched | None, seed: int, choices: dict[str, Any]) -> Booster:
         """What the user set wins over `choices`, and those win over the textbook."""
-        defaults = TEXTBOOK | choices | ({"max_depth": None} if self.max_leaf_nodes else {})
+        defaults: dict[str, Any] = TEXTBOOK | choices | ({"max_depth": None} if self.max_leaf_nodes else {})
         unset = [name for name in defaults if getattr(self, name, "auto") in ("auto", *self._unset(name))]
         chosen, schema = vars(self) | {name: defaults[name] for name in unset}, training.data.schema
         loss, monotone = self._loss(training, chosen), monotone_directions(self.monotonic_cst, schema)

@@ -7,7 +7,7 @@ import numpy as np
 from hedgerow.estimators.base import TreeEnsemble
 from hedgerow.estimators.parameters import AUTO, FRACTION, at_least, parameter, with_parameters
 from hedgerow.estimators.progress import progress
-from hedgerow.estimators.tasks import Classifier, Regressor, flat_if_single
+from hedgerow.estimators.tasks import Regressor, WeighingClassifier, flat_if_single
 from hedgerow.methods.forest import Forest
 from hedgerow.methods.means import Means
 from hedgerow.model.model import Model
@@ -20,7 +20,7 @@ NO_BAG = "it needs bootstrap=True, and oob_score must not be False"
 @with_parameters
 class _RandomForest(TreeEnsemble):
     n_estimators: int = parameter(100, [at_least(1)], "The number of trees.")
-    bootstrap: bool = parameter(True, ["boolean"], "Grow each tree on rows drawn with replacement, not on all.")
+    bootstrap: bool = parameter(True, ["boolean"], "Grow each tree on rows drawn with replacement, by their weights.")
     subsample: float = parameter(1.0, [FRACTION], "The size of a bootstrap sample, as a share of the rows.")
     oob_score: bool | str = parameter(
         "auto", ["boolean", AUTO], 'Predict each row by the trees that never saw it; "auto" does if `bootstrap` is on.'
@@ -37,7 +37,7 @@ class _RandomForest(TreeEnsemble):
                 bins=data.binned(int(self.max_bins), self._threads),
                 means=means,
                 weight=data.weight,
-                settings=self._tree_settings(data.table.n_columns, vars(self), until_pure=True),
+                settings=self._tree_settings(data.table.n_columns, self.get_params(), until_pure=True),
                 draws=max(1, round(self.subsample * data.table.n_rows)) if self.bootstrap else None,
                 out_of_bag=bool(self.bootstrap and self.oob_score),
                 seed=self._seed(),
@@ -67,7 +67,7 @@ class _RandomForest(TreeEnsemble):
 
 
 @with_parameters
-class RandomForestRegressor(Regressor, _RandomForest):
+class RandomForestRegressor(_RandomForest, Regressor):
     """The mean of deep trees, each grown on a bootstrap sample of the rows."""
 
     def _score(self, target: Array, predicted: Array, weight: Array | None) -> float:
@@ -82,7 +82,7 @@ class RandomForestRegressor(Regressor, _RandomForest):
 
 
 @with_parameters
-class RandomForestClassifier(Classifier, _RandomForest):
+class RandomForestClassifier(_RandomForest, WeighingClassifier):
     """The mean class shares of deep trees, each grown on a bootstrap sample with columns drawn at each split."""
 
     max_features: float | str | None = "sqrt"

@@ -33,9 +33,10 @@ def parameter(default: Any, valid: list[Any], meaning: str) -> Any:
 def with_parameters(cls: Class) -> Class:
     """Give an estimator its constructor, its checks and the parameter list in its docstring.
 
-    A subclass that repeats a name with a plain value changes only the default.
+    A subclass that repeats a name with a plain value changes only the default. The first base's defaults
+    win over the other bases', even those that it only inherits.
     """
-    cls = dataclasses.dataclass(kw_only=True, eq=False, repr=False)(cls)
+    dataclasses.dataclass(kw_only=True, eq=False, repr=False)(cls)
     declared = describe(cls)
     cls._parameter_constraints = {name: about["valid"] for name, about in declared.items()}  # type: ignore[attr-defined]
     entries = [

@@ -76,5 +76,5 @@ def make_judge(scoring: Any, link: str, classes: Array | None, data: Dataset) ->
 
 def _near_certainty(target: Array, link: str, n_classes: int) -> Array:
     if link == "softmax":
-        return np.where(target.T == np.arange(n_classes), 0.99, 0.01 / (n_classes - 1))
+        return np.where(np.arange(n_classes) == target.T, 0.99, 0.01 / (n_classes - 1))
     return np.where(target.T == 1, 0.99, 0.01)

@@ -31,10 +31,10 @@ def _as_array(values: Any, argument: str, n_rows: int) -> Array:
     return array
 
 
-def _as_columns(values: Any, argument: str, n_rows: int, several: bool) -> Array:
+def _as_columns(values: Any, argument: str, n_rows: int, several: bool, one_is_odd: bool = False) -> Array:
     """(rows, columns)"""
     array = _as_array(values, argument, n_rows)
-    if array.shape[1:] == (1,) and not several:
+    if array.shape[1:] == (1,) and (one_is_odd or not several):
         message = f"A column-vector {argument} was passed when a 1d array was expected; it is read as one"
         warnings.warn(message, DataConversionWarning, stacklevel=6)
     elif array.ndim > 1 + several or array.shape[1:] == (0,):
@@ -80,7 +80,7 @@ def _factorize(array: Array, argument: str) -> tuple[Array, Array]:
 
 def read_labels(values: Any, argument: str, n_rows: int, several: bool) -> tuple[Array, Array]:
     """The number of each label, as (columns, rows), and the distinct labels in order."""
-    array = _as_columns(values, argument, n_rows, several)
+    array = _as_columns(values, argument, n_rows, several, one_is_odd=True)
     if array.dtype == object:
         codes, distinct = _factorize(array, argument)
         try:

@@ -43,35 +43,11 @@ class Regressor(RegressorMixin, TreeEnsemble):
         return (flat_if_single(self._model.response(raw)) for raw in self._staged_raw(X, offset))
 
 
-@with_parameters
 class Classifier(ClassifierMixin, TreeEnsemble):
-    class_weight: Any = parameter(
-        None,
-        [dict, one_of("balanced"), None],
-        'A weight for each label, or "balanced" to make the classes weigh alike.',
-    )
-
     def _read_target(self, y: Any, argument: str, n_rows: int) -> tuple[Array, Array]:
-        return read_labels(y, argument, n_rows, self._several_targets and np.shape(y)[1:] != (1,))
-
-    def _weigh_classes(self, target: Array, classes: Any, weight: Array | None) -> Array | None:
-        if self.class_weight is None:
-            return weight
-        if len(target) > 1:
-            raise ValueError("class_weight cannot be used with several labels for each row; use sample_weight")
-        codes = target[0].astype(np.intp)
-        if isinstance(self.class_weight, dict):
-            factors = [self.class_weight.get(label, 1.0) for label in classes.tolist()]
-            by_class = np.asarray(read_weights(factors, len(classes), "class_weight"))
-        else:
-            totals = np.bincount(codes, weight, len(classes))
-            by_class = totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
-        return np.asarray(by_class[codes] * (1.0 if weight is None else weight))
+        return read_labels(y, argument, n_rows, self._several_targets)
 
     def _keep_classes(self, target: Array, classes: Any) -> tuple[Array, Array]:
-        for label in self.class_weight if isinstance(self.class_weight, dict) else ():
-            if label not in classes.tolist():
-                raise ValueError(f"class_weight has the key {label!r}, which is not a label in y")
         present = np.bincount(target.ravel().astype(np.intp), minlength=len(classes)) > 0
         if present.sum() < 2:
             raise ValueError(f"y has only one class with any weight, {classes[present].tolist()}; two are needed")
@@ -106,6 +82,35 @@ class Classifier(ClassifierMixin, TreeEnsemble):
 
     def staged_predict_proba(self, X: Any, *, offset: Any = None) -> Iterator[Array]:
         return map(self._probabilities, self._staged_raw(X, offset))
+
+
+@with_parameters
+class WeighingClassifier(Classifier):
+    class_weight: Any = parameter(
+        None,
+        [dict, one_of("balanced"), None],
+        'A weight for each label, or "balanced" to make the classes weigh alike.',
+    )
+
+    def _weigh_classes(self, target: Array, classes: Any, weight: Array | None) -> Array | None:
+        if self.class_weight is None:
+            return weight
+        if len(target) > 1:
+            raise ValueError("class_weight cannot be used with several labels for each row; use sample_weight")
+        codes = target[0].astype(np.intp)
+        if isinstance(self.class_weight, dict):
+            factors = [self.class_weight.get(label, 1.0) for label in classes.tolist()]
+            by_class = np.asarray(read_weights(factors, len(classes), "class_weight"))
+        else:
+            totals = np.bincount(codes, weight, len(classes))
+            by_class = totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
+        return np.asarray(by_class[codes] * (1.0 if weight is None else weight))
+
+    def _keep_classes(self, target: Array, classes: Any) -> tuple[Array, Array]:
+        for label in self.class_weight if isinstance(self.class_weight, dict) else ():
+            if label not in classes.tolist():
+                raise ValueError(f"class_weight has the key {label!r}, which is not a label in y")
+        return super()._keep_classes(target, classes)
 
 
 class ScoringClassifier(Classifier):

@@ -51,7 +51,7 @@ class LocalBackend:
         self.first_outputs = range(0, len(scores.raw), width)
         gradients = Gradients(gradient=scores.gradient, hessian=scores.hessian, settled=loss.settled)
         self.grower = Grower(bins, gradients, settings, team, scores.bounds, width)
-        self.weight, self.repeats = train.weight, train.weight is None or are_repeats(train.weight)
+        self.weight, self.repeats = train.weight, are_repeats(train.weight)
         self.grower.weigh(self.weight, self.repeats)
         self.updates = [_Update(scores=scores, partition=self.grower.partition, values=self.grower.leaves.values)]
         self.row_sample: RowSample | None = None

@@ -10,7 +10,7 @@ import numpy as np
 from hedgerow.runtime.bundle import Bundle
 from hedgerow.runtime.kernels import inline
 from hedgerow.runtime.lanes import where
-from hedgerow.runtime.maths import nearest
+from hedgerow.runtime.maths import as_int, nearest
 from hedgerow.runtime.views import Floats, Floats2, Ints, Longs, Longs2, round_up
 
 LIMIT = 2**31 - 1  # The most that the magnitudes of a narrow field may sum to.
@@ -68,7 +68,7 @@ def weight_parts(gradients: Gradients, row: int, weighted: bool) -> tuple[float,
 
 @inline
 def fine_units(value: float, copies: float) -> int:
-    return np.int64(nearest(value * FINE)) * np.int64(copies)  # type: ignore[return-value]
+    return as_int(nearest(value * FINE)) * as_int(copies)
 
 
 @inline
@@ -80,12 +80,12 @@ def output_rows(cells: Cells, output: int) -> tuple[Floats, Floats]:
 @inline
 def gradient_of(cells: Cells, sums: Longs, plane: int, output: int, at: int) -> int:
     """From a histogram, whose channels lie `plane` apart."""
-    return sums[output * plane + at] >> where(cells.wide, 0, 32)  # type: ignore[no-any-return]
+    return sums[output * plane + at] >> where(cells.wide, 0, 32)
 
 
 @inline
 def hessian_of(cells: Cells, sums: Longs, plane: int, output: int, at: int) -> int:
-    return sums[cells.outputs * plane + at] if cells.wide else sums[output * plane + at] & LOW_HALF  # type: ignore[no-any-return]
+    return sums[cells.outputs * plane + at] if cells.wide else sums[output * plane + at] & LOW_HALF
 
 
 @inline

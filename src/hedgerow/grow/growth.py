@@ -13,6 +13,7 @@ from hedgerow.grow.search import Search
 from hedgerow.runtime.bundle import Bundle, Routine, call
 from hedgerow.runtime.draws import mix
 from hedgerow.runtime.kernels import helper, inline, kernel
+from hedgerow.runtime.maths import as_int
 from hedgerow.runtime.team import Team, share_out
 from hedgerow.runtime.views import Ints, Ints2, Longs
 
@@ -113,7 +114,7 @@ def _add_job(growth: Growth, built: int, wanted: bool, sibling: int) -> None:
 
 @inline
 def _plan_children(growth: Growth, buds: Any, parent: Any) -> None:
-    left, right = np.int64(parent.left), parent.left + 1
+    left, right = as_int(parent.left), parent.left + 1
     wanted = (
         _take_stock(growth, left, parent.split.left_hessian),
         _take_stock(growth, right, parent.split.right_hessian),

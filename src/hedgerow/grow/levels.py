@@ -9,6 +9,7 @@ from hedgerow.grow.scan import AT, G_UNIT, GAIN, H_UNIT, MISSING_LEFT, NO_GAIN, 
 from hedgerow.runtime.bundle import Bundle
 from hedgerow.runtime.kernels import helper, inline, kernel
 from hedgerow.runtime.lanes import count_true, load, repeat, store
+from hedgerow.runtime.maths import as_int
 from hedgerow.runtime.views import Array, Floats, Floats2, Ints, Ints2, Longs, Longs2, aligned_zeros, on_stack
 
 RANKS = 64  # Up to this many levels are ordered exactly; more are grouped by a sample of this size.
@@ -63,7 +64,7 @@ def _set_keys(
 @inline
 def _find_heavy(scanner: Scanner, found: Ints, sums: Longs, plane: int, length: int, least: float) -> int:
     count, before = 0, hessian_sum(scanner.cells, sums, plane, 0)
-    least_units = np.int64(min(least * scanner.cells.hessians / scanner.units[H_UNIT], 2.0**62))
+    least_units = as_int(min(least * scanner.cells.hessians / scanner.units[H_UNIT], 2.0**62))
     for at in range(1, length):
         found[count], so_far = at, hessian_sum(scanner.cells, sums, plane, at)
         count, before = count + (so_far - before > least_units), so_far
@@ -126,7 +127,7 @@ def list_levels(sorter: LevelSorter, share: int, slate: Floats, split: Any, bins
 
     Levels that the node lacks go right: with its light levels if it has any, or else with the heavier side.
     """
-    found, ranks, count, n_found = sorter.found[share], sorter.ranks[share], 0, np.int64(slate[N_FOUND])
+    found, ranks, count, n_found = sorter.found[share], sorter.ranks[share], 0, as_int(slate[N_FOUND])
     flipped = ranks[n_found] <= slate[AT] if ranks[n_found] else split.left_hessian > split.right_hessian
     for i in range(n_found):
         out[count] = (bins[found[i]] if len(bins) else found[i]) - 1

@@ -42,6 +42,14 @@ class RowSample(Bundle):
         return float(weighted / (weight or 1.0))
 
 
+def draw_with_replacement(n_rows: int, draws: int, weight: Array | None, seed: list[int]) -> Array:
+    """How often each row is drawn, when the weights lie end to end as buckets for uniform numbers."""
+    random = np.random.default_rng(seed)
+    if weight is None:
+        return np.bincount(random.integers(n_rows, size=draws), minlength=n_rows).astype(np.float64)
+    return random.multinomial(draws, weight / weight.sum()).astype(np.float64)
+
+
 @kernel
 def _draw_rows(sample: RowSample, block: int) -> None:
     for row in range(sample.bounds[block], sample.bounds[block + 1]):

@@ -16,6 +16,7 @@ from hedgerow.grow.settings import Rules
 from hedgerow.runtime.bundle import Bundle, Routine, call
 from hedgerow.runtime.kernels import inline, kernel
 from hedgerow.runtime.lanes import convert, lane_numbers, largest, load, repeat, smallest, where
+from hedgerow.runtime.maths import as_int
 from hedgerow.runtime.views import Floats, Longs
 
 G_UNIT, H_UNIT, GAIN_UNIT, L2, L2_UNITS, MIN_UNITS = range(6)
@@ -53,7 +54,7 @@ def scan_both_ways(scanner: Scanner, slate: Floats, sums: Longs, plane: int, cou
 @inline
 def _hessian_range(scanner: Scanner, sums: Longs, plane: int, count: int, skip: int) -> tuple[int, int]:
     """The least and the most that the left may hold. Missing values alone go right, never left."""
-    least, missing = np.int64(scanner.units[MIN_UNITS]), hessian_sum(scanner.cells, sums, plane, 0)
+    least, missing = as_int(scanner.units[MIN_UNITS]), hessian_sum(scanner.cells, sums, plane, 0)
     return max(least, missing * (1 - skip) + 1), hessian_sum(scanner.cells, sums, plane, count - 1) - least
 
 

@@ -13,6 +13,7 @@ from hedgerow.grow.partition import rows_of
 from hedgerow.grow.scan import L2_UNITS, MIN_UNITS, Scanner, narrow_score
 from hedgerow.runtime.kernels import kernel
 from hedgerow.runtime.lanes import convert, count_true, lane_numbers, largest, load, repeat, smallest, store, where
+from hedgerow.runtime.maths import as_int
 from hedgerow.runtime.views import Floats, Ints, on_stack, view_at
 
 MOST_ROWS, COLUMNS, ROOM = 48, 16, 48 * 16
@@ -26,7 +27,7 @@ def screen_columns(histograms: Histograms, scanner: Scanner, ranks: Ints, is_num
 
     For narrow cells of one output and no constraints; the scores are exactly those of `scan_narrow`.
     """
-    partition, cells, first, last = histograms.partition, scanner.cells, np.int64(slate[FIRST]), np.int64(slate[LAST])
+    partition, cells, first, last = histograms.partition, scanner.cells, as_int(slate[FIRST]), as_int(slate[LAST])
     tile, bins = partition.bins.tiles[histograms.places[first].tile], on_stack(np.int32, ROOM)
     gradients, hessians, starts = (
         on_stack(np.int32, MOST_ROWS),
@@ -35,11 +36,11 @@ def screen_columns(histograms: Histograms, scanner: Scanner, ranks: Ints, is_num
     )
     by_row, count, total = view_at(tile.address - tile.first, np.uint8, -1), 0, 0
     for block in range(len(histograms.scratch)):
-        rows = rows_of(partition, block, np.int64(slate[NODE]))
+        rows = rows_of(partition, block, as_int(slate[NODE]))
         for i in range(len(rows)):
             word, starts[count] = cells.words[rows[i] * cells.stride], rows[i] * tile.stride
             gradients[count], hessians[count], total, count = word >> 32, word & LOW_HALF, total + word, count + 1
-    l2, least, h_total = scanner.units[L2_UNITS], np.int64(scanner.units[MIN_UNITS]), total & LOW_HALF
+    l2, least, h_total = scanner.units[L2_UNITS], as_int(scanner.units[MIN_UNITS]), total & LOW_HALF
     mean, min_rows = (total >> 32) / (h_total + 2 * l2), scanner.rules.min_rows
     for start in range(first, last, COLUMNS):
         columns, rank = lane_numbers(np.int32, COLUMNS) + start, load(ranks, start, COLUMNS)

@@ -25,6 +25,7 @@ from hedgerow.grow.scan import (
 from hedgerow.grow.screen import COLUMN, FIRST, LAST, NODE, SCORE
 from hedgerow.runtime.bundle import Bundle, Routine, call
 from hedgerow.runtime.kernels import helper, inline, kernel
+from hedgerow.runtime.maths import as_int
 from hedgerow.runtime.views import Array, Floats, Ints, Ints2, Ints3, Longs, View, on_stack
 
 JOB = np.dtype([(name, "i4") for name in ("built", "sibling", "rows", "by_blocks")])
@@ -80,7 +81,7 @@ def sum_blocks(search: Search, block: int) -> None:
 @helper
 def _describe(scanner: Scanner, slate: Floats, split: Any, sums: Longs, plane: int, count: int) -> int:
     """Fill in a split from the slate. Returns the index of the first sum on the right that holds rows."""
-    cells, at, skip = scanner.cells, np.int64(slate[AT]), slate[MISSING_LEFT] != 1
+    cells, at, skip = scanner.cells, as_int(slate[AT]), slate[MISSING_LEFT] != 1
     reached, unit = hessian_sum(cells, sums, plane, at), scanner.units[H_UNIT] / cells.hessians
     left, both = reached - hessian_sum(cells, sums, plane, 0) * skip, hessian_sum(cells, sums, plane, count - 1)
     split.left_hessian, split.right_hessian = left * unit, (both - left) * unit
@@ -93,7 +94,7 @@ def _describe(scanner: Scanner, slate: Floats, split: Any, sums: Longs, plane: i
         split.middle = (step_and_score(scanner, slate, g_left, float(left))[0] + right[0]) / 2
     while at < count and hessian_sum(cells, sums, plane, at) == reached:
         at += 1
-    return at  # type: ignore[return-value]
+    return at
 
 
 @helper
@@ -104,7 +105,7 @@ def search_column(search: Search, share: int, seat: int, column: int, pooled: bo
     about, bins = histograms.partition.bins.binning.columns[column], histograms.listed_bins[share]
     if pooled:
         sums, plane = histograms.pool[bud.slot][histograms.places[column].start :], histograms.plane
-        count, bins = np.int64(about.size), bins[:0]
+        count, bins = as_int(about.size), bins[:0]
     else:
         sums, plane, count = histograms.listed[share], len(bins), list_column(histograms, share, node, column)
         if count < 2:
@@ -114,12 +115,12 @@ def search_column(search: Search, share: int, seat: int, column: int, pooled: bo
     if about.is_category:
         slate[SIZE] = about.size
         call(search.scan_levels, search.sorter, share, slate, sums, plane, count)
-        sums, plane, count = search.sorter.ordered[share], PLANE, np.int64(slate[SIZE])
+        sums, plane, count = search.sorter.ordered[share], PLANE, as_int(slate[SIZE])
     else:
         scan_both_ways(scanner, slate, sums, plane, count)
     if slate[GAIN] == NO_GAIN or slate[GAIN] < offer.gain or (slate[GAIN] == offer.gain and rank > offer.rank):
         return
-    at, after = np.int64(slate[AT]), _describe(scanner, slate, offer, sums, plane, count)
+    at, after = as_int(slate[AT]), _describe(scanner, slate, offer, sums, plane, count)
     offer.column, offer.rank = column, rank
     if about.is_category:
         list_levels(search.sorter, share, slate, offer, bins, search.offered_levels[share, seat])
@@ -160,7 +161,7 @@ def _search_few_rows(search: Search, share: int, seat: int) -> None:
         if first < last <= bins.binning.n_narrow:
             call(search.screen_columns, search.histograms, search.scanner, search.ranks[seat], search.screened, slate)
     if slate[SCORE] >= 0.0:
-        search_column(search, share, seat, np.int64(slate[COLUMN]), False)
+        search_column(search, share, seat, as_int(slate[COLUMN]), False)
     for i in range(len(search.unscreened)):
         column = search.unscreened[i]
         own = search.column_bounds[share] <= column < search.column_bounds[share + 1]

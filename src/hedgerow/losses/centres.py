@@ -71,8 +71,8 @@ def _quantile(values: Floats, weights: Floats, level: float) -> float:
         goal = level * total(everything) if goal < 0.0 else goal
         lower, kept = total(under) >= goal, 0
         if not lower and (total(up_to) >= goal or smallest(above) == np.inf):
-            next_up = min(next_up, smallest(above))
-            return pivot / 2 + next_up / 2 if total(up_to) == goal and next_up < np.inf else pivot
+            upper = min(next_up, smallest(above))
+            return pivot / 2 + upper / 2 if total(up_to) == goal and upper < np.inf else pivot
         goal, next_up, sign = (goal, pivot, -1.0) if lower else (goal - total(up_to), next_up, 1.0)
         for i in range(len(values)):
             values[kept], weights[kept], keep = values[i], weights[i], (values[i] - pivot) * sign > 0.0

@@ -87,7 +87,7 @@ def _pull_pairs(ranked: Floats2, discounts: Floats, count: int, scale: float) ->
             pulls += where(in_order, pull, 0.0 - pull)
         ranked[GRADIENT, i] += total(gradient)
         ranked[HESSIAN, i] += total(hessian)
-    return 2 * total(pulls)  # type: ignore[no-any-return]
+    return 2 * total(pulls)
 
 
 @kernel

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hedgerow.grow.grower import Grower
+from hedgerow.grow.sampling import draw_with_replacement
 from hedgerow.grow.settings import TreeSettings
 from hedgerow.methods.emphasis import Emphasis
 from hedgerow.methods.means import Means
@@ -19,7 +20,7 @@ from hedgerow.table.bins import Bins
 from hedgerow.table.weights import are_repeats
 
 PERFECT_SAY = 0.5  # A tree without error would have an infinite say. It ends the fit with this one.
-ROUNDING = 1e-12
+ROUNDING = 1e-10
 
 
 @kernel
@@ -90,11 +91,12 @@ class AdaBoost:
         if not self.resample:
             gradients.gradient, gradients.hessian = emphasis.gradient[None], emphasis.factor[None]
         grower = Grower(self.bins, gradients, self.settings, team, emphasis.bounds, rule.means.outputs)
-        grower.weigh(self.weight, self.weight is None or are_repeats(self.weight))
+        grower.weigh(self.weight, are_repeats(self.weight))
         for number in range(count):
             if self.resample:
-                drawn = np.random.default_rng([self.seed, number]).multinomial(n_rows, emphasis.shares())
-                grower.weigh(drawn.astype(np.float64), repeats=True)
+                grower.weigh(
+                    draw_with_replacement(n_rows, n_rows, emphasis.shares(), [self.seed, number]), repeats=True
+                )
             tree = grower.grow(key_for(self.seed, number))
             grower.route_left_out()
             values = rule.leaves(tree.values)

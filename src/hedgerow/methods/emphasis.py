@@ -56,7 +56,8 @@ class Emphasis(Bundle):
     def error(self) -> float:
         """The weighted mean of `misses`."""
         self.team.run(_sum_misses, self)
-        self.missed, self.all = np.add.reduce(self.sums, axis=1).tolist()
+        # Dropping the last digits hides the order of the rows, which would otherwise break ties between splits.
+        self.missed, self.all = (float(f"{total:.11e}") for total in np.add.reduce(self.sums, axis=1).tolist())
         return float(self.missed / self.all)
 
     def update(self, say: float, all_or_nothing: bool) -> None:

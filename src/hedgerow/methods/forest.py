@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hedgerow.grow.grower import Grower
+from hedgerow.grow.sampling import draw_with_replacement
 from hedgerow.grow.settings import TreeSettings
 from hedgerow.methods.means import Means
 from hedgerow.model.trees import Tree
@@ -31,7 +32,7 @@ class Forest:
 
     def grow(self, n_trees: int, threads: int, after_tree: Callable[[], None]) -> tuple[list[Tree], Array]:
         """The trees, and each row's mean prediction by those that never saw it: NaN if there are none."""
-        n_rows, repeats = self.bins.n_rows, self.weight is None or are_repeats(self.weight)
+        n_rows, repeats = self.bins.n_rows, bool(self.draws) or are_repeats(self.weight)
         outputs, own = self.means.outputs, threading.local()
 
         def grow_one(number: int) -> tuple[Tree, Array, Array]:
@@ -58,10 +59,7 @@ class Forest:
     def _sample(self, number: int) -> Array | None:
         if self.draws is None:
             return self.weight
-        drawn = np.random.default_rng([self.seed, number]).integers(self.bins.n_rows, size=self.draws)
-        return np.asarray(
-            np.bincount(drawn, minlength=self.bins.n_rows) * (1.0 if self.weight is None else self.weight)
-        )
+        return draw_with_replacement(self.bins.n_rows, self.draws, self.weight, [self.seed, number])
 
 
 @kernel

@@ -15,8 +15,8 @@ class Means:
         """Two classes need only the second's indicator."""
         self.outputs = n_classes if n_classes > 2 else len(target)
         self.labels = target[0].astype(np.int32) if n_classes > 2 else NO_LABELS
-        # Without its middle value, a large shared offset would cost the sums their precision.
-        self.centre: Array = np.zeros(1) if n_classes else np.quantile(target, 0.5, axis=1, method="lower")
+        # A large shared offset would cost the sums their precision. Repeating rows must not move it.
+        self.centre: Array = np.zeros(1) if n_classes else np.array([np.median(np.unique(row)) for row in target])
         self.residual = np.full(target.shape, -1.0) if n_classes > 2 else self.centre[:, None] - target
         self.ones = np.ones((1, target.shape[1]))
 

@@ -41,7 +41,7 @@ def from_plain(header: dict[str, Any], arrays: dict[str, Array]) -> Model:
     """Checks everything that a kernel relies on, since kernels do not check their indices."""
     check_version(header["version"])
     try:
-        parts = {name: np.require(arrays[name], dtype, "CA") for name, dtype in TREE_ARRAYS.items()}
+        parts = {name: np.require(arrays[name], dtype, ["C", "A"]) for name, dtype in TREE_ARRAYS.items()}
         for name, record in RECORDS.items():
             fields = [arrays[f"{name}.{part}"] for part in record.names or ()]
             parts[name] = np.rec.fromarrays(fields, record).view(record, np.ndarray)

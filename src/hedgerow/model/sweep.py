@@ -48,9 +48,11 @@ def _numeric_planes(nodes: Array, tests: Array) -> tuple[Array, Ladders]:
 
 def _category_planes(nodes: Array, levels: Array, level_counts: Array, tests: Array) -> tuple[Array, Array]:
     """Nodes with the same set share a bit. `level_set` must count from the start of `levels`."""
-    planes, tables, size = [], [np.empty(0, np.uint8)], 0
+    planes: list[tuple[int, ...]] = []
+    tables, size = [np.empty(0, np.uint8)], 0
     for column in np.unique(nodes["column"]).tolist():
-        mine, sets = np.flatnonzero(nodes["column"] == column), {}  # type: ignore[var-annotated]
+        sets: dict[tuple[bytes, int], int] = {}
+        mine = np.flatnonzero(nodes["column"] == column)
         starts, sides = nodes["level_set"][mine], nodes["missing_left"][mine].tolist()
         spans = zip(starts.tolist(), (starts + 1 + levels[starts]).tolist(), sides, strict=True)
         bits = np.array([sets.setdefault((levels[a + 1 : b].tobytes(), side), len(sets)) for a, b, side in spans])

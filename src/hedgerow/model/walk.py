@@ -8,7 +8,7 @@ from hedgerow.model.trees import LEAVES, LEVELS, NODES, Trees
 from hedgerow.runtime.bundle import Bundle
 from hedgerow.runtime.kernels import helper, inline, kernel
 from hedgerow.runtime.lanes import where
-from hedgerow.runtime.maths import bits_of, from_bits
+from hedgerow.runtime.maths import as_int, bits_of, from_bits
 from hedgerow.runtime.search import count_below
 from hedgerow.runtime.views import Array, Floats, Floats2, Ints, Ints2, Longs, View, on_stack, prefetch
 from hedgerow.table.table import Table, read_values
@@ -75,7 +75,7 @@ def _lay_out(walker: Walker, places: Array, level_counts: Array) -> None:
 
 
 @helper
-def in_level_set(levels: Ints, level_set: int, level: int) -> bool:
+def in_level_set(levels: Ints, level_set: int, level: Any) -> bool:
     members = levels[level_set + 1 : level_set + 1 + levels[level_set]]
     at = count_below(members, level)
     return bool(at < len(members) and members[at] == level)
@@ -87,7 +87,7 @@ def _goes_right(step: Any, value: float, levels: Ints, by_sets: bool) -> bool:
     by_number = (value > from_bits(step.test)) | (missing & (kind == MISSING_RIGHT))
     if not by_sets:
         return bool(by_number)
-    level = np.int64(where(abs(value) < 2.0**31, value, -1.0))
+    level = as_int(where(abs(value) < 2.0**31, value, -1.0))
     if kind == LONG_SET:
         return not (step.test & 1 != 0 if missing else in_level_set(levels, step.test >> 1, level))
     return bool(where(kind == MASK, (step.test >> ((level + 1) & 63)) & 1 != 0, by_number))

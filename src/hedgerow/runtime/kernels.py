@@ -2,6 +2,9 @@
 
 Compiled code is serial, runs without the GIL and never allocates, so it needs no reference counts.
 No fast-math flag is set: the same sums round the same way in every thread and process.
+
+On the only way out of a `while True`, never assign to a variable that the loop uses: Numba (0.68) then
+renames it in the rest of the loop's body, and silently computes the wrong thing.
 """
 
 from collections.abc import Callable

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
@@ -10,6 +11,7 @@ from hedgerow.runtime.kernels import inline
 from hedgerow.runtime.lanes import multiply_add, where
 from hedgerow.runtime.views import call_llvm
 
+as_int: Any = np.int64  # Unlike `int`, it also widens an int32, so that callees compile only once.
 LN2 = 0.6931471805599453
 _ROUNDER = 1.5 * 2.0**52  # Adding it leaves the nearest integer in the low bits.
 

@@ -191,7 +191,7 @@ def prefetch(_: Any, view: Any, index: Any) -> Any:
     """Start to fetch `view[index]`. An index past the end is harmless."""
 
     def emit(context: Any, builder: Any, sig: Any, args: Any) -> None:
-        pointer = builder.bitcast(pointer_to(context, builder, *args, checked=False), cgutils.voidptr_t)
+        pointer = builder.bitcast(pointer_to(context, builder, args[0], args[1], checked=False), cgutils.voidptr_t)
         for_reading, every_level, data = (cgutils.int32_t(flag) for flag in (0, 3, 1))
         call_llvm(builder, "llvm.prefetch.p0", None, [pointer, for_reading, every_level, data])
 

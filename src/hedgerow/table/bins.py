@@ -63,8 +63,8 @@ def plan_bins(table: Table, level_counts: Array, max_bins: int, weight: Array | 
     for column, found in zip(numeric, find_edges(table, numeric, max_bins, weight, threads), strict=True):
         edges[column], sizes[column] = found, len(found) + 2
     useful = sizes > 2
-    for column in np.flatnonzero(sizes == 2):
-        useful[column] = 0 < table.missing_count(column) < table.n_rows
+    for constant in np.flatnonzero(sizes == 2).tolist():
+        useful[constant] = 0 < table.missing_count(constant) < table.n_rows
     sources = np.concatenate([np.flatnonzero(useful & (sizes <= 256)), np.flatnonzero(sizes > 256)])
     kept, infinity = [edges[source] for source in sources], np.array([np.inf])
     columns = np.zeros(len(sources), COLUMN)

@@ -235,8 +235,8 @@ def _read_objects(name: Name, codes: Array, values: list[Any]) -> RawColumn:
             kinds = {"number" if belongs is _is_number else _time_kind(value) for value in present} or {"number"}
             if len(kinds) > 1:
                 raise ValueError(f"column {name!r} mixes values of the kinds {' and '.join(sorted(kinds))}")
-            floats = [np.nan if is_missing(value) else convert(value) for value in values]  # type: ignore[operator]
-            return RawColumn(name, kinds.pop(), np.array([*floats, np.nan])[codes])  # type: ignore[arg-type]
+            floats = [np.nan if is_missing(value) else convert(value) for value in values]
+            return RawColumn(name, kinds.pop(), np.array([*floats, np.nan])[codes])
     return _category(name, codes, values)
 
 

@@ -24,7 +24,7 @@ class Ladders(Bundle):
         heights = np.searchsorted(FAN ** np.arange(1, 8) - 1, counts + 1) + 1
         sizes = (FAN ** (heights + 1) - FAN) // (FAN - 1)
         starts = sizes.cumsum() - sizes
-        rungs = aligned_zeros(sizes.sum(), np.float64)
+        rungs = aligned_zeros(int(sizes.sum()), np.float64)
         rungs[:] = np.nan
         flat = np.concatenate([np.empty(0), *thresholds])
         owner = np.repeat(np.arange(len(counts)), counts + 1)

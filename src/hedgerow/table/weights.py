@@ -36,4 +36,4 @@ def normalise(weight: Array | None) -> Array | None:
 
 def are_repeats(weight: Array | None) -> bool:
     """Whether the weights are whole numbers, which must give the same model as rows repeated that often."""
-    return weight is not None and weight.sum() <= MAX_REPEATED_ROWS and bool((weight == np.rint(weight)).all())
+    return weight is None or bool(weight.sum() <= MAX_REPEATED_ROWS and (weight == np.rint(weight)).all())
