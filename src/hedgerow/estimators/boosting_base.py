@@ -45,7 +45,7 @@ TEXTBOOK: dict[str, Any] = {
     "multi_strategy": "per_output",
     "n_iter_no_change": 30,
 }
-VALIDATION_FRACTION = 0.1
+VALIDATION_FRACTION = 0.2
 
 
 def _or_auto(name: str, valid: list[Any], meaning: str) -> Any:
@@ -97,7 +97,7 @@ class GradientBoosting(TreeEnsemble):
         None, [at_least(1), None], "Stop after this many rounds without a better result; 30 with a number of rounds."
     )
     validation_fraction: float | None = parameter(
-        None, [PROPER_FRACTION, None], "Validate on one internal split of this share of the rows; 0.1 by default."
+        None, [PROPER_FRACTION, None], "Validate on one internal split of this share of the rows; 0.2 by default."
     )
     scoring: Any = parameter(
         None,
