@@ -19,7 +19,7 @@ from hedgerow.runtime.views import Array
 # Together these keep any page under 5 MB.
 SCORED_ROWS, DRAWN_ROWS, LISTED_ROWS, FRAMES, TREE_NODES = 10_000, 500, 12, 120, 30_000
 CURVE_COLUMNS, CURVE_CELLS, CURVE_ROWS = 8, 640, 32
-SURFACE_COLUMNS, SURFACE_CELLS, SURFACE_ROWS, SHADES = 4, 7_000, 8, 16
+SURFACE_COLUMNS, SURFACE_CELLS, SURFACE_ROWS, SHADES = 4, 7_000, 16, 16
 
 
 def step_through(model: Any, X: Any, y: Any) -> Page:
@@ -87,8 +87,8 @@ def _lead(votes: Array, y: Array) -> Array:
 def _residual_domain(subject: Subject, residuals: Array) -> list[float]:
     if subject.classes:
         return [0 if len(subject.classes) > 2 else -1, 1]
-    reach = max(map(abs, [*extent(residuals[0]), *extent(residuals[-1])]))
-    return [-reach, reach]
+    ends = [0.0, *extent(residuals[0]), *extent(residuals[-1])]
+    return [min(ends), max(ends)]
 
 
 def _weights(subject: Subject, X: Any, y: Any, rounds: list[int]) -> Array:
@@ -132,6 +132,8 @@ def _tree(subject: Subject, view: TreeView, count: int) -> dict[str, Any]:
     if subject.classes and subject.method == "boosting" and trees.values.shape[1] == 1:
         output = trees.roles["output"][index] if len(subject.classes) > 2 else 1
         notes.append(f"each adds to the score of {subject.classes[output]}")
+    elif subject.method == "boosting":
+        notes.append("their values include the learning rate")
     if added > 1:
         notes.append(f"the strongest of this round's {added} trees")
     return {"root": view.nested(index), "note": "; ".join(notes)}

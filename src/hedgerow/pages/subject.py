@@ -35,7 +35,8 @@ class Subject:
         if not table.n_rows:
             raise ValueError("X has no rows")
         target = estimator._read_known_target(y, "y", table.n_rows, model.classes)[0]
-        classes = [] if model.classes is None else [clipped(label) for label in model.classes.tolist()]
+        labels = [] if model.classes is None else model.classes.tolist()
+        classes = [clipped(label) if isinstance(label, str | bool) else f"class {label}" for label in labels]
         name = clipped(getattr(y, "name", None) or "target")
         target = target.astype(np.intp) if classes else target
         return cls(estimator, model, Stages(model), table, target, np.arange(table.n_rows), name, classes)

@@ -7,7 +7,7 @@ import numpy as np
 
 from hedgerow.model.trees import GAIN, WEIGHT, Tree
 from hedgerow.pages.subject import Subject
-from hedgerow.pages.wording import clipped, column_name, number, percent, value_text
+from hedgerow.pages.wording import column_name, number, percent, value_text
 from hedgerow.runtime.views import Array
 from hedgerow.table.schema import Column
 
@@ -36,9 +36,10 @@ class TreeView:
             test = "is present" if threshold == np.inf else f"≤ {value_text(column, threshold)}"
             return column_name(column), test
         levels = tree.levels[level_set + 1 :][: tree.levels[level_set]]
-        named = ", ".join(value_text(column, level) for level in levels[:NAMED_LEVELS]) or "missing"
-        more = f" or {len(levels) - NAMED_LEVELS:,} more" if len(levels) > NAMED_LEVELS else ""
-        return column_name(column), f"is {named}{more}"
+        named = [value_text(column, level) for level in levels[:NAMED_LEVELS]] or ["missing"]
+        if len(levels) > NAMED_LEVELS:
+            named[-1] = f"one of {len(levels) - NAMED_LEVELS + 1:,} more"
+        return column_name(column), "is " + " or ".join(filter(None, [", ".join(named[:-1]), named[-1]]))
 
     def _leaf(self, values: Array, centre: float) -> dict[str, Any]:
         """`lean` is the leaf's direction and size; a leaf that speaks for a class names it instead."""
@@ -47,7 +48,7 @@ class TreeView:
             chances = self.subject.estimator._probabilities(values[None])[0]
             winner = int(chances.argmax())
             share = f" {chances[winner]:.0%}" if method == "forest" else ""
-            return {"says": clipped(classes[winner]) + share, "class": winner}
+            return {"says": classes[winner] + share, "class": winner}
         sign = "+" if method == "boosting" and values[0] > 0 else ""
         return {"says": sign + number(values[0]), "lean": float(f"{values[0] - centre:.3g}")}
 

@@ -5,11 +5,21 @@ const HALO = { stroke: "var(--card)", strokeWidth: 4, paintOrder: "stroke" };
 
 const classColour = (k) => PALETTE[k] ?? d3.hcl(k * 137.5, 55, 50 + 8 * (k % 3)).formatHex();
 const shorten = (text, length) => ([...text].length > length ? `${[...text].slice(0, length - 1).join("")}…` : text);
+const ruler = document.createElement("canvas").getContext("2d");
+
+function textWidth(text, weight = 400) {
+  ruler.font = `${weight} 11.5px ${getComputedStyle(document.body).fontFamily}`;
+  return ruler.measureText(text).width;
+}
+
 const figure = (value) => value.toLocaleString("en", { maximumSignificantDigits: 4 });
-const tick = (value) =>
-  value && (Math.abs(value) < 1e-4 || Math.abs(value) >= 1e15)
-    ? d3.format(".3~e")(value)
-    : value.toLocaleString("en", { maximumSignificantDigits: 6, notation: Math.abs(value) >= 1e4 ? "compact" : "standard" });
+
+// All the ticks of an axis share one notation.
+function tick(value, _, ticks = [value]) {
+  const largest = d3.max(ticks, Math.abs);
+  if (largest < 1e-4 || largest >= 1e15) return value ? d3.format(".3~e")(value) : "0";
+  return (value + 0).toLocaleString("en", { maximumSignificantDigits: 12, notation: largest >= 1e4 ? "compact" : "standard" });
+}
 
 // Draw into the chart of this name, if the page has one. `describe` takes the width and returns Plot's options.
 function draw(root, name, describe) {
@@ -20,8 +30,8 @@ function draw(root, name, describe) {
   holder.replaceChildren(
     Plot.plot({
       width,
-      height: Math.round(Math.min(330, Math.max(210, width * 0.6))),
-      marginTop: 24, marginRight: 14, marginBottom: 36, marginLeft: 46,
+      height: Math.round(Math.min(320, Math.max(220, width * 0.68))),
+      marginTop: 24, marginRight: 16, marginBottom: 36, marginLeft: 46,
       color: { type: "identity" },
       r: { type: "identity" },
       opacity: { type: "identity" },
@@ -47,7 +57,7 @@ function scaleOf(axis, letters) {
 function across(axis, width) {
   const letters = Math.floor((width - 60) / 6.5 / (axis.levels.length || 1));
   if (axis.levels.every((level) => level.length <= letters)) return { x: scaleOf(axis, letters) };
-  return { x: { ...scaleOf(axis, 12), tickRotate: -35, label: null }, marginBottom: 56 };
+  return { x: { ...scaleOf(axis, 11), tickRotate: -35, label: null }, marginBottom: 58 };
 }
 
 // The values of equal cells along an axis: a line, or a bar for each level.
@@ -76,10 +86,16 @@ const fitChart = (actual, predicted, domain, target, style) => ({
 
 // Coloured names in a chart's top margin, from the right.
 function key(names, colours) {
-  const widths = names.map((name) => 6.6 * name.length + 22);
+  const widths = names.map((name) => textWidth(`● ${name}`, 600) + 10);
   return names.map((name, at) =>
     Plot.text([`● ${name}`], { frameAnchor: "top-right", dx: -d3.sum(widths.slice(at + 1)), dy: -20, fill: colours[at], fontWeight: 600 }),
   );
+}
+
+function logTicks(low, high) {
+  const powers = d3.range(Math.floor(Math.log10(low)), Math.log10(high)).map((power) => +`1e${power}`);
+  const ticks = powers.flatMap((power) => (powers.length > 3 ? [power] : [power, 3 * power]));
+  return ticks.filter((value) => low <= value && value <= high).filter((_, at) => at % Math.ceil(powers.length / 8) === 0);
 }
 
 // Loss against rounds, with the best round marked, the dropped rounds shaded and perhaps a cursor at `now`.
@@ -88,13 +104,19 @@ function learningChart({ label, lines, best, kept }, now) {
   const last = d3.max(lines, (line) => line.rounds.at(-1));
   const watched = lines[1] ?? lines[0];
   const valueAt = (line, round) => line.values[d3.bisectCenter(line.rounds, round)];
-  const side = best > 0.7 * last ? { textAnchor: "end", dx: -5 } : { textAnchor: "start", dx: 5 };
+  // Log scales keep a long fit, or a steep first fall, from hiding the turn.
+  const long = last > 200, [lowest, highest] = d3.extent(watched.values), [floor, ceiling] = d3.extent(lines.flatMap((line) => line.values));
+  const steep = lowest > 0 && highest > 10 * lowest;
+  const along = long ? Math.log(best) / Math.log(last) : best / last;
+  const side = along > 0.55 ? { textAnchor: "end", dx: -5 } : { textAnchor: "start", dx: 5 };
   return {
-    x: { domain: [0, last], label: "round", tickFormat: (round) => (round % 1 ? "" : tick(round)) },
-    y: { label, nice: true },
+    x: long
+      ? { type: "log", domain: [1, last], label: "round", ticks: d3.range(Math.log10(last + 1)).map((power) => 10 ** power) }
+      : { domain: [0, last], label: "round", ticks: d3.ticks(0, last, 5).filter(Number.isInteger) },
+    y: steep ? { label, type: "log", domain: [Math.max(floor, lowest / 10), ceiling], ticks: logTicks(Math.max(floor, lowest / 10), ceiling) } : { label, nice: true },
     marks: [
       kept < last && Plot.rect([0], { x1: kept, x2: last, fill: DATA, fillOpacity: 0.13, title: () => "These rounds were dropped." }),
-      lines.map((line, at) => Plot.line(line.values, { x: line.rounds, y: line.values, stroke: colours[at], strokeWidth: 2, marker: last === 1 })),
+      lines.map((line, at) => Plot.line(line.values, { x: line.rounds, y: line.values, stroke: colours[at], strokeWidth: 2, marker: last === 1, clip: steep })),
       lines.length > 1 && key(lines.map((line) => line.name), colours),
       best && [
         Plot.ruleX([best], { strokeDasharray: "3 3" }),
@@ -103,8 +125,8 @@ function learningChart({ label, lines, best, kept }, now) {
       ],
       now > 0 && [
         Plot.ruleX([now], { stroke: INK }),
-        Plot.dot(lines, { x: now, y: (line) => valueAt(line, now), fill: colours, r: 4 }),
+        Plot.dot(lines, { x: now, y: (line) => valueAt(line, now), fill: colours, r: 4, clip: steep }),
       ],
-    ].flat(3).filter(Boolean),
+    ].filter(Boolean),
   };
 }

@@ -1,12 +1,13 @@
 // The report's charts.
 views.findings = (root, data) => {
   const { classes, deciles } = data, UNIT = [0, 1];
+  const TICK = { draw: (path) => (path.moveTo(0, -4), path.lineTo(0, 4)) };
 
   function importanceChart(width) {
     const shares = data.importances.map(([, share]) => share), y = d3.range(shares.length);
-    const letters = Math.min(Math.floor(width / 16), d3.max(data.importances, ([name]) => name.length) ?? 0);
+    const letters = Math.floor(width / 16);
     return {
-      height: Math.max(210, 18 * shares.length), marginTop: 4, marginBottom: 8, marginRight: 44, marginLeft: 6.5 * letters + 14,
+      height: Math.max(220, 16 * shares.length), marginTop: 4, marginBottom: 8, marginRight: 44, marginLeft: 10 + (d3.max(data.importances, ([name]) => textWidth(shorten(name, letters))) ?? 0),
       x: { axis: null },
       y: { type: "band", domain: d3.range(Math.max(6, y.length)), ticks: y, grid: false, tickFormat: (at) => shorten(data.importances[at][0], letters) },
       marks: [
@@ -18,8 +19,8 @@ views.findings = (root, data) => {
 
   // All effects share one scale, so that their sizes can be compared.
   const effectChart = ({ axis, curves }, width) => ({
-    height: 190,
-    ...across(axis, width),
+    height: 200,
+    ...across({ ...axis, name: "" }, width),
     y: { domain: d3.extent(data.effects.flatMap((effect) => effect.curves.flat())), nice: true, insetBottom: 14, insetTop: 2 },
     marginTop: 10,
     marks: [
@@ -27,7 +28,6 @@ views.findings = (root, data) => {
       curves.map((curve, at) => curveMark(axis, curve, { stroke: seriesColour(data, at) })),
     ],
   });
-  const TICK = { draw: (path) => (path.moveTo(0, -4), path.lineTo(0, 4)) };
 
   const rocChart = () => ({
     x: { domain: UNIT, label: "false positive rate" },

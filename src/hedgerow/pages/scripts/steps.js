@@ -9,7 +9,7 @@ views.steps = (root, data) => {
     const style = classes.length ? { fill: y.map(classColour) } : {};
     if (!data.weights) return style;
     const weights = data.weights[frame], mean = d3.mean(weights) || 1, usual = y.length <= 30 ? 8 : 2.8;
-    return { ...style, r: weights.map((weight) => Math.max(1, usual * Math.min(5, Math.sqrt(weight / mean)))) };
+    return { ...style, r: weights.map((weight) => Math.max(1.6, usual * Math.min(5, Math.sqrt(weight / mean)))) };
   }
 
   function curveChart(frame, along, width) {
@@ -19,7 +19,7 @@ views.steps = (root, data) => {
     const label = classes.length > 2 ? "chance of each class" : classes.length ? `chance of ${classes[1]}` : data.target;
     return {
       ...across(axis, width),
-      y: { domain: data.yDomain, label: shorten(label, 40) },
+      y: { domain: classes.length > 2 ? [0, 1.05 * d3.max(now.flat(2))] : data.yDomain, label: shorten(label, 40) },
       marks: [
         classes.length > 2 ? null : rowDots(axis.places, heights, rowStyle(frame)),
         faint && curveMark(axis, faint[frame], { stroke: INK, strokeWidth: 1, strokeOpacity: 0.55 }),

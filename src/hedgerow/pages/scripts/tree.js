@@ -13,17 +13,20 @@ function drawTree(holder, tree, toggled) {
   // Upper nodes have room for longer names: as far as the nearest neighbour on their level allows.
   for (const node of nodes) {
     const gaps = nodes.filter((other) => other !== node && other.depth === node.depth).map((other) => Math.abs(other.x - node.x));
-    const letters = d3.max([node.data.column, node.data.test, node.data.says], (text) => text?.length);
-    node.width = Math.min(...gaps, Math.max(80, 6.6 * letters + 22), 260, pitch + 2 * Math.min(node.x - left, right - node.x)) - 6;
+    const { column, test, says, share } = node.data;
+    node.lines = column ? [column, test] : [says, pitch > 100 ? `${share} of rows` : share];
+    const needed = Math.max(60, textWidth(node.lines[0], 600), textWidth(node.lines[1])) + 22;
+    node.width = Math.min(...gaps, needed, 280, pitch + 2 * Math.min(node.x - left, right - node.x)) - 6;
   }
-  const svg = d3.create("svg").attr("width", size[0]).attr("height", size[1]).attr("text-anchor", "middle")
+  const zoom = Math.max(1, Math.min(1.35, room / size[0], 230 / size[1]));
+  const svg = d3.create("svg").attr("width", zoom * size[0]).attr("height", zoom * size[1]).attr("text-anchor", "middle")
     .attr("viewBox", [left - pitch / 2, -HEIGHT / 2 - 1, ...size]);
 
   svg.selectAll(".branch").data(root.links()).join("path").attr("class", "branch")
     .attr("d", d3.linkVertical().source(({ source }) => [source.x, source.y + HEIGHT / 2]).target(({ target }) => [target.x, target.y - HEIGHT / 2]))
     .attr("stroke-width", ({ target }) => 1 + parseFloat(target.data.share) / 16);
   svg.selectAll(".answer").data(root.children ?? []).join("text").attr("class", "answer")
-    .attr("x", (node) => node.x / 2).attr("y", LEVEL / 2 + 4).text((_, side) => ["yes", "no"][side]);
+    .attr("x", (node) => node.x / 2).attr("y", LEVEL / 2 + 3).text((_, side) => ["yes", "no"][side]);
 
   const boxes = svg.selectAll(".node").data(nodes).join("g").attr("class", "node")
     .classed("leaf", ({ data }) => !data.column).attr("transform", (node) => `translate(${node.x},${node.y})`);
@@ -33,9 +36,9 @@ function drawTree(holder, tree, toggled) {
   boxes.append("rect").attr("x", (node) => -node.width / 2).attr("y", -HEIGHT / 2).attr("rx", 7)
     .attr("width", (node) => node.width).attr("height", HEIGHT)
     .style("fill", ({ data }) => (data.column ? null : `color-mix(in srgb, ${tint(data)}, var(--card))`));
-  const fitted = (text, node) => shorten(text, Math.floor((node.width - 4) / 6.3));
-  boxes.append("text").attr("y", -3).text((node) => fitted(node.data.column ?? node.data.says, node));
-  boxes.append("text").attr("y", 12).text((node) => fitted(node.data.test ?? node.data.share, node));
+  const fitted = (text, width, weight) => shorten(text, Math.floor((text.length * width) / textWidth(text, weight)));
+  boxes.append("text").attr("y", -3).text(({ lines, width }) => fitted(lines[0], width - 8, 600));
+  boxes.append("text").attr("y", 12).text(({ lines, width }) => fitted(lines[1], width - 8));
   boxes.filter((node) => node.data.column && !node.children).append("text").attr("class", "more").attr("y", 30)
     .text(({ data }) => (data.children ? "+" : "…"));
   boxes.append("title").text(({ data }) =>
