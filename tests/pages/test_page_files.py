@@ -5,6 +5,7 @@ import sys
 
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
 from sklearn.exceptions import NotFittedError
 
 import hedgerow
@@ -55,6 +56,21 @@ def test_bad_arguments_are_named(page):
         page(model, X, ["cat"] * 30)
     with pytest.raises(ValueError, match="X has no rows"):
         page(model, X[:0], y[:0])
+    with pytest.raises(ValueError, match="output has no effect"):
+        page(model, X, y > 0, output=0)
+    two = hedgerow.GradientBoostingRegressor(n_estimators=2).fit(X, X[:, :2])
+    with pytest.raises(ValueError, match="output must be a position from 0 to 1"):
+        page(two, X, X[:, :2], output=2)
+    with pytest.raises(ValueError, match="y has 1 column, but the model was fitted on 2"):
+        page(two, X, y)
+
+
+@pytest.mark.parametrize("page", [hedgerow.report, hedgerow.step_through])
+def test_a_sparse_table_gives_the_page_of_the_dense_one(page):
+    X, y = noise(200)
+    X = np.where(X > 0.5, X, 0).astype(np.float64)
+    model = hedgerow.GradientBoostingRegressor(n_estimators=3).fit(csr_array(X), y)
+    assert page(model, csr_array(X), y) == page(model, X, y)
 
 
 def test_a_page_is_the_same_each_time_and_carries_its_licences(tmp_path):

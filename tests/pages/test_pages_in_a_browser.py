@@ -107,10 +107,12 @@ def test_the_slider_shows_the_staged_predictions(show, model):
     tab = show(hedgerow.step_through(model, X, y))
     for number in (2, 7, 12):
         go_to(tab, number)
-        np.testing.assert_allclose(dots(tab, "fit")[:2], [y, staged[number - 1]], atol=0.01)
+        actual, predicted, _ = dots(tab, "fit")
+        np.testing.assert_allclose(predicted[actual.argsort()], staged[number - 1][y.argsort()], atol=0.01)
         np.testing.assert_allclose(dots(tab, "residuals")[:2], [X["size"], y - staged[number - 1]], atol=0.02)
         errors = [metrics.root_mean_squared_error(y, each) for each in staged[number - 2 : number]]
-        assert numbers(tab.locator(".sentence").inner_text())[-2:] == pytest.approx(errors, rel=1e-3)
+        told = numbers(tab.locator(".sentence").inner_text().partition("squared error")[2])
+        assert [told[0], told[-1]] == pytest.approx(errors, rel=1e-3)
         root = model.model_.trees[number - 1].nodes[0]
         assert tab.locator(".node text").first.text_content() == X.columns[root["column"]]
         assert numbers(tab.locator(".node text").nth(1).text_content()) == [pytest.approx(root["threshold"], rel=1e-5)]
@@ -232,8 +234,68 @@ def test_odd_tables_are_drawn(show, page):
     for rows in (slice(None), slice(1)):
         tab = show(page(hedgerow.GradientBoostingRegressor(n_estimators=3).fit(X[rows], y[rows]), X[rows], y[rows]))
         assert "NaN" not in "".join(tab.locator(".chart").evaluate_all("all => all.map(each => each.innerHTML)"))
-    tab = show(page(hedgerow.RandomForestClassifier(n_estimators=3, max_features=None).fit(X, y > y.mean()), X, y > 0))
-    assert "2020" in tab.locator("main").inner_text()
+    X, late = X[["day", "huge"]], days > "2020-01-20"
+    tab = show(page(hedgerow.RandomForestClassifier(n_estimators=3, max_features=None).fit(X, late), X, late))
+    assert "2020-01-" in tab.locator("main").inner_text()
+
+
+def shown_scores(tab):
+    return {
+        card.locator("dt").inner_text(): numbers(" ".join(card.locator("dd").all_inner_texts()))
+        for card in tab.locator(".scores > div").all()
+    }
+
+
+def test_counts_with_an_offset_show_deviance_and_deciles(show):
+    X, price = houses(400)
+    exposure = np.random.default_rng(1).uniform(0.2, 3, 400)
+    y, offset = np.random.default_rng(2).poisson(exposure * np.exp(price / 300)), np.log(exposure)
+    model = hedgerow.GradientBoostingRegressor(n_estimators=9, max_depth=2, loss="poisson").fit(X, y, offset=offset)
+    expected, tab = model.predict(X, offset=offset), show(hedgerow.report(model, X, y, offset=offset))
+    deviances = [metrics.mean_poisson_deviance(y, each) for each in (expected, exposure * y.sum() / exposure.sum())]
+    assert shown_scores(tab)["Mean Poisson deviance"] == pytest.approx(deviances, rel=1e-3)
+    top = np.argsort(expected)[-40:]
+    bar = numbers(chart(tab, "deciles").locator("rect title").last.text_content())
+    assert bar == pytest.approx([y[top].mean(), expected[top].mean()], rel=1e-3)
+    go_to(tab := show(hedgerow.step_through(model, X, y, offset=offset)), 9)
+    assert numbers(tab.locator(".sentence").inner_text())[-1] == pytest.approx(deviances[0], rel=1e-3)
+    with pytest.raises(ValueError, match="offset"):
+        hedgerow.report(model, X, y)
+
+
+@pytest.mark.parametrize("strategy", ["auto", "vector"])
+def test_one_of_several_outputs_is_followed(show, strategy):
+    X, y = houses()
+    settings, both = {"n_estimators": 5, "max_depth": 2, "multi_strategy": strategy}, pd.concat([y, X.age], axis=1)
+    quantiles = hedgerow.GradientBoostingRegressor(loss="quantile", quantile=[0.1, 0.5, 0.9], n_estimators=5).fit(X, y)
+    scores = shown_scores(show(hedgerow.report(quantiles, X, y, output=2)))
+    loss = metrics.mean_pinball_loss(y, quantiles.predict(X)[:, 2], alpha=0.9)
+    assert scores["Pinball loss"][0] == pytest.approx(loss, rel=1e-3)
+
+    targets = hedgerow.GradientBoostingRegressor(**settings).fit(X, both)
+    go_to(tab := show(hedgerow.step_through(targets, X, both, output=1)), 5)
+    assert tab.locator("h1").inner_text().endswith("age")
+    np.testing.assert_allclose(dots(tab, "fit")[:2], [X.age, targets.predict(X)[:, 1]], atol=0.01)
+
+    flags = both > both.mean()
+    labels = hedgerow.GradientBoostingClassifier(**settings).fit(X, flags)
+    loss = metrics.log_loss(flags.price, labels.predict_proba(X)[:, 0])
+    assert shown_scores(show(hedgerow.report(labels, X, flags)))["Log loss"][0] == pytest.approx(loss, rel=1e-3)
+
+
+def test_rankers_and_survival_models_get_a_report(show):
+    X, y = houses()
+    grades, queries, times = pd.qcut(y, 3, labels=False), np.arange(150) // 15, np.c_[1000 - y, np.arange(150) % 4 > 0]
+    ranker = hedgerow.GradientBoostingRanker(n_estimators=5).fit(X, grades, groups=queries)
+    result, by_chance = shown_scores(show(hedgerow.report(ranker, X, grades, groups=queries)))["NDCG@10"]
+    assert by_chance < result == pytest.approx(ranker.score(X, grades, queries), rel=1e-3)
+    survival = hedgerow.GradientBoostingSurvival(n_estimators=5).fit(X, times)
+    result, by_chance = shown_scores(show(hedgerow.report(survival, X, times)))["Concordance"]
+    assert (result, by_chance) == (pytest.approx(survival.score(X, times), rel=1e-3), pytest.approx(0.5, abs=0.1))
+    with pytest.raises(ValueError, match="groups"):
+        hedgerow.report(ranker, X, grades)
+    with pytest.raises(ValueError, match="GradientBoostingSurvival"):
+        hedgerow.step_through(survival, X, times)
 
 
 def test_a_page_renders_in_a_notebook(show):

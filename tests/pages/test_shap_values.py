@@ -58,6 +58,11 @@ CASES = {
     "boosting": (hedgerow.GradientBoostingRegressor(n_estimators=3, max_depth=5, subsample=0.7), 0, "predict"),
     "binary": (hedgerow.GradientBoostingClassifier(n_estimators=3, max_depth=3), 2, "decision_function"),
     "multiclass": (hedgerow.GradientBoostingClassifier(n_estimators=2, max_depth=3), 3, "decision_function"),
+    "vector leaves": (
+        hedgerow.GradientBoostingClassifier(n_estimators=2, max_depth=3, multi_strategy="vector"),
+        3,
+        "decision_function",
+    ),
     "forest": (hedgerow.RandomForestRegressor(n_estimators=2, min_samples_leaf=4), 0, "predict"),
     "forest of shares": (hedgerow.RandomForestClassifier(n_estimators=2, max_depth=5), 3, "predict_proba"),
     "adaboost": (hedgerow.AdaBoostClassifier(n_estimators=5, max_depth=2), 2, "decision_function"),
@@ -78,6 +83,15 @@ def test_values_are_shapley_values_and_add_up_to_the_raw_score(case):
     for row in [0, 399, *X.isna().idxmax()[["a", "shop"]]]:
         expected = brute_force(estimator.model_, [table.column(j)[row] for j in range(5)], WEIGHT)
         np.testing.assert_allclose(values[row].reshape(5, -1), expected, atol=1e-10)
+
+
+def test_counts_add_up_on_the_log_scale_without_the_offset():
+    X, y, weight = messy_table()
+    estimator = hedgerow.GradientBoostingRegressor(n_estimators=20, loss="poisson", subsample=0.6)
+    estimator.fit(X, np.abs(y).round(), weight, offset=np.log(weight))
+    values, base = hedgerow.shap_values(estimator, X)
+    expected = estimator.predict(X, offset=np.log(weight))
+    np.testing.assert_allclose(weight * np.exp(base + values.sum(axis=1)), expected)
 
 
 def test_hessians_can_be_the_cover():
@@ -108,7 +122,7 @@ def test_a_model_without_splits_credits_nothing():
 
 def test_the_default_model_is_explained_in_the_users_columns():
     X, y, _ = messy_table()
-    estimator = hedgerow.GradientBoostingRegressor().fit(X, y)
+    estimator = hedgerow.GradientBoostingRegressor(loss="squared_error").fit(X, y)
     values, base = hedgerow.shap_values(estimator, X[X.columns[::-1]])
     assert values.shape == X.shape
     np.testing.assert_allclose(base + values.sum(axis=1), estimator.predict(X), atol=1e-9)

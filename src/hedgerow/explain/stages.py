@@ -1,5 +1,6 @@
 """Raw scores after chosen rounds, at the cost of one prediction however many rounds lie between them."""
 
+import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -15,18 +16,24 @@ from hedgerow.table.table import Table
 
 class Stages:
     def __init__(self, model: Model) -> None:
-        self.model, counts = model, model.level_counts
-        self.predictor = Sweeper(model.trees, counts) if can_sweep(model.trees, counts) else Walker(model.trees, counts)
+        self.model, self._predictor = model, functools.cache(self._make_predictor)
+
+    def _trees(self, start: int, stop: int) -> Trees:
+        return Trees.join([self.model.trees[index] for index in range(start, stop)], self.model.trees.roles[start:stop])
+
+    def _make_predictor(self, start: int, stop: int) -> Sweeper | Walker:
+        """One for just these trees reads only the columns that they use."""
+        trees, counts = self._trees(start, stop), self.model.level_counts
+        return Sweeper(trees, counts) if can_sweep(trees, counts) else Walker(trees, counts)
 
     def raw(self, table: Table, rounds: Sequence[int]) -> Iterator[Array]:
         """(rows, outputs) after each of these ascending numbers of rounds. After none, it is the base."""
         model, features, done = self.model, self.model.features(table), 0
         total = np.tile(model.base, (table.n_rows, 1))
         for count, stop in zip(rounds, np.searchsorted(model.trees.roles["round"], rounds).tolist(), strict=True):
-            if model.combiner == "median" and count:
-                first = Trees.join([model.trees[index] for index in range(stop)], model.trees.roles[:stop])
-                yield replace(model, trees=first).raw(table, 1)
-            else:
-                self.predictor.add(features, (0, table.n_rows), range(done, stop), total)
-                yield total / (max(count, 1) if model.combiner == "mean" else 1)
+            if stop > done and model.combiner == "median":
+                total = replace(model, trees=self._trees(0, stop)).raw(table, 1)
+            elif stop > done:
+                self._predictor(done, stop).add(features, (0, table.n_rows), range(stop - done), total)
+            yield total / (max(count, 1) if model.combiner == "mean" else 1)
             done = stop

@@ -14,7 +14,7 @@ MOST_LEVELS, MARGIN, FAR, LARGEST = 10, 0.03, 0.5, 1e150
 
 def extent(values: Array) -> list[float]:
     """Room for the values, except a few so far out that they would squeeze the rest into a corner."""
-    values = values[np.abs(values) < LARGEST].astype(np.float64)
+    values = values[np.abs(values) < np.float64(LARGEST)].astype(np.float64)
     if not len(values):
         return [0.0, 1.0]
     low, inner_low, inner_high, high = np.quantile(values, [0, 0.01, 0.99, 1], method="nearest").tolist()

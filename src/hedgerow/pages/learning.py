@@ -26,10 +26,10 @@ def _line(name: str, rounds: Any, values: Any) -> dict[str, Any]:
 
 
 def best_round(subject: Subject) -> int | None:
-    """Where the loss on rows that the trees did not see was lowest, if the fit measured one."""
-    for name in ("validation_loss", "oob_loss"):
-        if np.isfinite(losses := subject.model.extras.get(name, np.empty(0))).any():
-            return int(np.nanargmin(losses)) + 1
+    """Where the model did best on rows that its trees did not see, if the fit measured that."""
+    for name, sign in (("validation_score", -1), ("validation_loss", 1), ("oob_loss", 1)):
+        if np.isfinite(results := subject.model.extras.get(name, np.empty(0))).any():
+            return int(np.nanargmin(sign * results)) + 1
     return None
 
 
@@ -45,4 +45,4 @@ def recorded_losses(subject: Subject) -> dict[str, Any] | None:
 
 def measured_errors(subject: Subject, rounds: list[int], errors: list[float]) -> dict[str, Any]:
     lines = [_line("these rows", rounds, errors)]
-    return {"label": subject.error_name, "lines": lines, "best": None, "kept": rounds[-1]}
+    return {"label": subject.measure.name, "lines": lines, "best": None, "kept": rounds[-1]}

@@ -1,25 +1,25 @@
 """One sentence or two on what a round did."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from hedgerow.pages.learning import best_round
 from hedgerow.pages.subject import Subject
 from hedgerow.pages.tree_view import TreeView
-from hedgerow.pages.wording import counted, number, percent
+from hedgerow.pages.wording import counted, number
 
 
-def _change(before: float, after: float, as_share: bool = False) -> str:
-    if as_share:
-        old, new = percent(before), percent(after)
-    else:
-        digits = next((digits for digits in range(4, 8) if number(before, digits) != number(after, digits)), 4)
-        old, new = number(before, digits), number(after, digits)
+def _change(before: float, after: float, write: Callable[[float], str] = number) -> str:
+    old, new = write(before), write(after)
+    if old == new and before != after and write is number:
+        old, new = number(before, 6), number(after, 6)
     return f"stays at {new}" if old == new else f"{'falls' if after < before else 'rises'} from {old} to {new}"
 
 
 def _action(subject: Subject, view: TreeView, count: int) -> str:
     model, index = subject.model, view.strongest(count)
-    tree, added = model.trees[index], len(model.trees.of_round(count - 1))
+    tree, added = model.trees[index], len(view.added(count))
     leaves = len(tree.values)
     shape = "a stump" if leaves == 2 else f"a tree of {counted(leaves, 'leaf', 'leaves')}"
     if leaves > 1:
@@ -37,15 +37,18 @@ def _action(subject: Subject, view: TreeView, count: int) -> str:
 
 def narrate(subject: Subject, view: TreeView, count: int, errors: dict[int, float]) -> str:
     """`errors` holds the error after `count` rounds, and after one fewer where there was a model then."""
-    after = (percent if subject.classes else number)(errors[count])
+    name, _, write = subject.measure
     if not count:
-        start = subject.predict(np.tile(subject.model.base, (len(subject.y), 1)))[0]
-        constant = "the same chances" if subject.classes else f"the same prediction, {number(start[0])}"
-        return f"Before any tree, every row gets {constant}. The {subject.error_name} is {after}."
-    change = _change(errors[count - 1], errors[count], bool(subject.classes)) if count - 1 in errors else f"is {after}"
-    sentences = [_action(subject, view, count), f"The {subject.error_name} {change}."]
+        start = subject.predict(np.tile(subject.model.base, (len(subject.y), 1)))[0, -1]
+        constant = "the same chances" if subject.classes else f"the same prediction, {number(start)}"
+        constant = constant if subject.offset is None else "its offset plus the same constant"
+        return f"Before any tree, every row gets {constant}. The {name} is {write(errors[0])}."
+    change = _change(errors[count - 1], errors[count], write) if count - 1 in errors else f"is {write(errors[count])}"
+    sentences = [_action(subject, view, count), f"The {name} {change}."]
     validation, best = subject.model.extras.get("validation_loss", np.empty(0)), best_round(subject)
     if best and 1 < count <= len(validation) and np.isfinite(validation[count - 2 : count]).all():
-        verdict = ", its lowest" if count == best else f"; it was lowest at round {best:,}" if count > best else ""
+        verdict = (
+            "; this is the best round" if count == best else f"; the best round was {best:,}" if count > best else ""
+        )
         sentences.append(f"The validation loss {_change(*validation[count - 2 : count])}{verdict}.")
     return " ".join(sentences)

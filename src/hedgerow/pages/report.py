@@ -4,13 +4,15 @@ from typing import Any
 
 import numpy as np
 
+from hedgerow.estimators.ranking import GradientBoostingRanker
 from hedgerow.explain.shap import contributions
 from hedgerow.pages.axes import Axis
 from hedgerow.pages.learning import measured_errors, recorded_losses, thinned
 from hedgerow.pages.page import Page, render, rounded
-from hedgerow.pages.scores import diagnostics, scores
+from hedgerow.pages.scores import diagnostics, ordering_scores, scores
 from hedgerow.pages.subject import Subject
 from hedgerow.pages.wording import column_name, counted, number, percent, value_text
+from hedgerow.runtime.views import Array
 from hedgerow.table.schema import DESCRIPTIONS
 
 SAMPLED_ROWS, LEARNING_POINTS, RANKED_COLUMNS, LISTED_COLUMNS = 10_000, 60, 15, 200
@@ -18,21 +20,28 @@ EFFECT_COLUMNS, EFFECT_CELLS, EFFECT_ROWS, RUG_ROWS = 6, 60, 200, 300
 WORST_ROWS, REASONS = 10, 3
 
 
-def report(model: Any, X: Any, y: Any) -> Page:
-    """A page that judges a fitted model on the rows `X` with targets `y`, which it had best not have seen."""
-    return render("report", findings=findings(model, X, y))
+def report(model: Any, X: Any, y: Any, *, offset: Any = None, groups: Any = None, output: int | None = None) -> Page:
+    """A page that judges a fitted model on the rows `X` with targets `y`, which it had best not have seen.
+
+    `offset` is as for `predict`, and `groups` holds a ranker's query ids. `output` is the position of the target,
+    label or quantile to judge, if there are several.
+    """
+    return render("report", findings=findings(model, X, y, offset, groups, output))
 
 
-def findings(estimator: Any, X: Any, y: Any) -> dict[str, Any]:
-    subject = Subject.read(estimator, X, y)
+def findings(
+    estimator: Any, X: Any, y: Any, offset: Any = None, groups: Any = None, output: int | None = None
+) -> dict[str, Any]:
+    subject = Subject.read(estimator, X, y, offset, output)
+    if isinstance(estimator, GradientBoostingRanker) != (groups is not None):
+        raise ValueError("groups, the query id of each row, is needed for a ranker and has no effect on other models")
     sample, columns = subject.take(subject.sample(SAMPLED_ROWS)), subject.model.schema.columns
-    rounds = thinned(subject.model.trees.n_rounds, LEARNING_POINTS)
-    errors = [sample.error(sample.predict(raw)) for raw in sample.stages.raw(sample.table, rounds)]
     used = [column for column in subject.ranking if subject.importances[column] > 0]
     return {
         "about": subject.describe(),
-        "scores": scores(subject),
-        "worst": _worst_rows(subject),
+        "recipe": subject.model.notes.get("recipe"),
+        "scores": ordering_scores(subject, X, y, groups) if subject.only_orders else scores(subject),
+        "worst": [] if subject.only_orders else _worst_rows(subject),
         "reasons_scale": _reasons_scale(subject),
         "columns": [_reading(subject, column) for column in sorted(subject.ranking[:LISTED_COLUMNS])],
         "n_columns": len(columns),
@@ -41,12 +50,18 @@ def findings(estimator: Any, X: Any, y: Any) -> dict[str, Any]:
             "classes": subject.classes,
             "series": sample.series,
             "losses": recorded_losses(subject),
-            "errors": measured_errors(sample, rounds, errors),
+            "level": subject.level,
             "importances": [(column_name(columns[at]), subject.importances[at]) for at in used[:RANKED_COLUMNS]],
             "effects": [_effect(sample, column) for column in used[:EFFECT_COLUMNS]],
-            **diagnostics(subject),
+            **({} if subject.only_orders else {"errors": _errors(sample), **diagnostics(subject)}),
         },
     }
+
+
+def _errors(sample: Subject) -> dict[str, Any]:
+    rounds = thinned(sample.model.trees.n_rounds, LEARNING_POINTS)
+    errors = [sample.error(sample.predict(raw)) for raw in sample.stages.raw(sample.table, rounds)]
+    return measured_errors(sample, rounds, errors)
 
 
 def _effect(sample: Subject, column: int) -> dict[str, Any]:
@@ -65,33 +80,31 @@ def _reasons_scale(subject: Subject) -> str | None:
     return f"the {score} the predicted class"
 
 
+def _pushes(worst: Subject) -> Array:
+    """(rows, columns): the SHAP values of the number shown, or of each row's predicted class."""
+    values, base = contributions(worst.model, worst.table, 1)
+    outputs, winners = np.full(len(values), worst.output or 0), worst.predicted.argmax(axis=1)
+    if worst.level is not None:  # The quantiles are the raw scores in order.
+        outputs = np.argsort(base + values.sum(axis=1), axis=1)[:, worst.output or 0]
+    pushes = values[np.arange(len(values)), :, winners if len(worst.classes) > 2 else outputs]
+    return np.asarray(pushes * (2 * winners[:, None] - 1) if len(worst.classes) == 2 else pushes)
+
+
 def _worst_rows(subject: Subject) -> list[dict[str, Any]]:
     misses = np.abs(subject.residuals(subject.predicted))
-    worst, columns, found = (
-        subject.take(np.argsort(-misses, kind="stable")[:WORST_ROWS]),
-        subject.model.schema.columns,
-        [],
-    )
-    values = contributions(worst.model, worst.table, 1)[0] if _reasons_scale(subject) else None
+    worst, columns = subject.take(np.argsort(-misses, kind="stable")[:WORST_ROWS]), subject.model.schema.columns
+    pushes, found = _pushes(worst) if _reasons_scale(subject) else np.empty((len(worst.y), 0)), []
     for at, (actual, predicted) in enumerate(zip(worst.y, worst.predicted, strict=True)):
-        winner, classes = int(predicted.argmax()), subject.classes
-        pushes = np.empty(0) if values is None else values[at, :, winner if len(classes) > 2 else 0]
-        pushes = -pushes if len(classes) == 2 and not winner else pushes
         reasons = [
-            {
-                "column": column_name(columns[column]),
-                "value": value_text(columns[column], worst.table.column(column)[at]),
-                "push": pushes[column],
-            }
-            for column in np.argsort(-np.abs(pushes), kind="stable")[:REASONS]
-            if pushes[column]
+            (column_name(columns[column]), value_text(columns[column], worst.table.column(column)[at]), push)
+            for column in np.argsort(-np.abs(pushes[at]), kind="stable")[:REASONS]
+            if (push := pushes[at, column])
         ]
-        answers = (
-            {"actual": classes[actual], "predicted": f"{classes[winner]} ({percent(predicted[winner])})"}
-            if classes
-            else {"actual": number(actual), "predicted": number(predicted[0])}
-        )
-        found.append({"row": int(worst.rows[at]), "reasons": reasons, **answers})
+        if classes := subject.classes:
+            answers = classes[actual], f"{classes[predicted.argmax()]} ({percent(predicted.max())})"
+        else:
+            answers = number(actual), number(predicted[-1])
+        found.append({"row": worst.rows[at], "actual": answers[0], "predicted": answers[1], "reasons": reasons})
     return found
 
 

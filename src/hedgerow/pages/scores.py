@@ -1,67 +1,94 @@
 """How good the predictions are: scores beside a constant's, and the numbers behind the report's diagnostic charts."""
 
-from collections.abc import Callable
+from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn import metrics
 
+from hedgerow.pages import measures
 from hedgerow.pages.axes import extent
+from hedgerow.pages.measures import Measure
 from hedgerow.pages.page import rounded
 from hedgerow.pages.subject import Subject
 from hedgerow.pages.wording import number, percent
 from hedgerow.runtime.views import Array
 
 DRAWN_ROWS, ROC_POINTS, MOST_CLASSES, LEAST_CHANCE = 1_500, 200, 12, 1e-15
-Score = tuple[str, Callable[[Array], float], Array, Callable[[float], str]]
-"""A name, the score of some predictions, the constant predictions to compare with, and how to write the result."""
 
 
-def _class_scores(subject: Subject) -> list[Score]:
-    y, counts = subject.y, np.bincount(subject.y, minlength=len(subject.classes))
-    present, constant = np.flatnonzero(counts), np.broadcast_to(counts / len(y), subject.predicted.shape)
+def _card(name: str, results: Iterable[str], rival: str) -> dict[str, str]:
+    return dict(zip(("model", "constant"), results, strict=True), name=name[0].upper() + name[1:], rival=rival)
 
-    def balanced(chances: Array) -> float:
+
+def _class_measures(subject: Subject) -> list[tuple[Measure, Array]]:
+    """Each measure, with the constant predictions to compare with."""
+    counts = np.bincount(subject.y, minlength=len(subject.classes))
+    present, constant = np.flatnonzero(counts), np.broadcast_to(counts / counts.sum(), subject.predicted.shape)
+
+    def balanced(y: Array, chances: Array) -> float:
         return float(np.mean(np.bincount(y, chances.argmax(axis=1) == y)[present] / counts[present]))
 
-    def log_loss(chances: Array) -> float:
-        return float(-np.log(chances[np.arange(len(y)), y].clip(LEAST_CHANCE)).mean())
-
-    def area(chances: Array) -> float:
+    def area(y: Array, chances: Array) -> float:
         return float(np.mean([metrics.roc_auc_score(y == k, chances[:, k]) for k in present[len(counts) == 2 :]]))
 
-    scores: list[Score] = [
-        ("Accuracy", lambda chances: 1 - subject.error(chances), constant, percent),
-        ("Balanced accuracy", balanced, constant, percent),
-        ("Log loss", log_loss, constant, number),
+    found = [
+        Measure("accuracy", lambda y, chances: 1 - measures.SHARE_WRONG.of(y, chances), percent),
+        Measure("balanced accuracy", balanced, percent),
+        Measure("log loss", lambda y, chances: -np.log(chances[np.arange(len(y)), y].clip(LEAST_CHANCE)).mean()),
+        *([Measure("area under the ROC curve", area)] if len(present) > 1 else []),
     ]
-    return [*scores, ("Area under the ROC curve", area, constant, number)] if len(present) > 1 else scores
+    return [(measure, constant) for measure in found]
 
 
-def _number_scores(subject: Subject) -> list[Score]:
-    y = subject.y
-    mean, median = (np.full(subject.predicted.shape, centre) for centre in (y.mean(), np.median(y)))
-    scores: list[Score] = [
-        ("Root mean squared error", subject.error, mean, number),
-        ("Mean absolute error", lambda guess: float(np.abs(subject.residuals(guess)).mean()), median, number),
+def _number_measures(subject: Subject) -> list[tuple[Measure, Array]]:
+    """With an offset, the constant is added to it on the scale of the link, as a model without trees would."""
+    y, logarithmic = subject.y, subject.model.link == "log"
+    bare = subject.predict(np.zeros((len(y), len(subject.model.base))))[:, -1]
+    left = y / bare if logarithmic else y - bare
+
+    def constant(centre: Any) -> Array:
+        return np.asarray(bare * centre if logarithmic else bare + centre)[:, None]
+
+    if subject.level is not None:
+        quantile = constant(np.quantile(left, subject.level, method="inverted_cdf"))
+        return [(subject.measure, quantile), (measures.BELOW, quantile)]
+    mean = constant(np.average(left, weights=bare**2 if logarithmic else None))
+    median = constant(np.quantile(left, 0.5, weights=bare if logarithmic else None, method="inverted_cdf"))
+    found = [
+        (measures.SQUARED, mean),
+        (measures.ABSOLUTE, median),
+        *([(measures.R_SQUARED, mean)] if np.ptp(y) else []),
     ]
-    if spread := subject.error(mean):
-        scores.append(("R²", lambda guess: 1 - (subject.error(guess) / spread) ** 2, mean, number))
-    return scores
+    if subject.measure is measures.SQUARED or not y.any():
+        return found
+    rate = constant(np.average(left, weights=bare ** (2 - measures.variance_power(subject.model.notes))))
+    return [(subject.measure, rate), (measures.TOTAL, rate), *found]
 
 
 def scores(subject: Subject) -> list[dict[str, str]]:
     return [
-        {"name": name, "model": write(score(subject.predicted)), "constant": write(score(constant))}
-        for name, score, constant, write in (_class_scores if subject.classes else _number_scores)(subject)
+        _card(name, (write(measure(subject.y, each)) for each in (subject.predicted, constant)), "best constant")
+        for (name, measure, write), constant in (_class_measures if subject.classes else _number_measures)(subject)
     ]
 
 
-def _by_decile(expected: Array, actual: Array) -> list[dict[str, float]]:
+def ordering_scores(subject: Subject, X: Any, y: Any, groups: Any) -> list[dict[str, str]]:
+    """A ranker's or a survival model's own score. An offset that swamps the predictions gives a random order."""
+    name, arguments = ("concordance", ()) if groups is None else ("NDCG@10", (groups,))
+    noise = np.random.default_rng(0).normal(0, 1e6 * (np.ptp(subject.predicted) + 1), len(subject.y))
+    results = (subject.estimator.score(X, y, *arguments, offset=each) for each in (subject.offset, noise))
+    return [_card(name, map(number, results), "random order")]
+
+
+def _by_decile(expected: Array, actual: Array, level: float | None = None) -> list[dict[str, float]]:
+    """The mean expected value in each tenth of the rows, and the actual mean or else quantile."""
+    centre: Any = np.mean if level is None else partial(np.quantile, q=level)
     shuffled = np.random.default_rng(0).permutation(len(actual))  # Ties must not follow the order of the file.
     groups = np.array_split(shuffled[np.argsort(expected[shuffled], kind="stable")], min(10, len(actual)))
     return [
-        {"decile": at, "expected": float(expected[rows].mean()), "actual": float(actual[rows].mean())}
+        {"decile": at, "expected": float(expected[rows].mean()), "actual": float(centre(actual[rows]))}
         for at, rows in enumerate(groups, 1)
     ]
 
@@ -87,10 +114,10 @@ def diagnostics(subject: Subject) -> dict[str, Any]:
         counts, edges = np.histogram(residuals, np.linspace(*extent(residuals), 41))  # type: ignore[call-overload]
         return {
             "y": rounded(y[drawn]),
-            "predicted": rounded(predicted[drawn, 0]),
-            "domain": extent(np.concatenate([y, predicted[:, 0]])),
+            "predicted": rounded(predicted[drawn, -1]),
+            "domain": extent(np.concatenate([y, predicted[:, -1]])),
             "residuals": {"counts": counts, "edges": edges},
-            "deciles": _by_decile(predicted[:, 0], y),
+            "deciles": _by_decile(predicted[:, -1], y, subject.level),
         }
     two = len(subject.classes) == 2
     return {

@@ -22,14 +22,20 @@ CURVE_COLUMNS, CURVE_CELLS, CURVE_ROWS = 8, 640, 32
 SURFACE_COLUMNS, SURFACE_CELLS, SURFACE_ROWS, SHADES = 4, 7_000, 16, 16
 
 
-def step_through(model: Any, X: Any, y: Any) -> Page:
-    """A page on which to watch a fitted model learn, drawn over the rows `X` and their targets `y`."""
-    return render("step_through", steps=steps(model, X, y))
+def step_through(model: Any, X: Any, y: Any, *, offset: Any = None, output: int | None = None) -> Page:
+    """A page on which to watch a fitted model learn, drawn over the rows `X` and their targets `y`.
+
+    `offset` is as for `predict`. `output` is the position of the target, label or quantile to follow, if there are
+    several.
+    """
+    return render("step_through", steps=steps(model, X, y, offset, output))
 
 
-def steps(estimator: Any, X: Any, y: Any) -> dict[str, Any]:
+def steps(estimator: Any, X: Any, y: Any, offset: Any = None, output: int | None = None) -> dict[str, Any]:
     """All that the page shows. Lists by frame hold one entry for each of `rounds`."""
-    whole = Subject.read(estimator, X, y)
+    whole = Subject.read(estimator, X, y, offset, output)
+    if whole.only_orders:
+        raise ValueError(f"{type(estimator).__name__} only orders rows, so it has no residuals to watch; use report")
     subject = whole.take(whole.sample(SCORED_ROWS))
     chosen, last = subject.sample(DRAWN_ROWS), subject.model.trees.n_rounds
     drawn, first = subject.take(chosen), 0 if subject.method == "boosting" else 1
@@ -41,7 +47,7 @@ def steps(estimator: Any, X: Any, y: Any) -> dict[str, Any]:
         answers = subject.predict(raw)
         errors[count] = subject.error(answers)
         if count in rounds:
-            predicted.append(answers[chosen].argmax(axis=1) if subject.classes else answers[chosen, 0])
+            predicted.append(answers[chosen].argmax(axis=1) if subject.classes else answers[chosen, -1])
             residuals.append(drawn.residuals(answers[chosen]))
             votes += [_lead(raw[chosen], drawn.y)] if subject.model.link == "say" else []
 
@@ -128,12 +134,15 @@ def _surfaces(subject: Subject, axes: list[Axis], rounds: list[int]) -> dict[str
 
 def _tree(subject: Subject, view: TreeView, count: int) -> dict[str, Any]:
     trees, index = subject.model.trees, view.strongest(count)
-    added, notes = len(trees.of_round(count - 1)), [counted(len(trees[index].values), "leaf", "leaves")]
-    if subject.classes and subject.method == "boosting" and trees.values.shape[1] == 1:
+    added, notes = len(view.added(count)), [counted(len(trees[index].values), "leaf", "leaves")]
+    if len(subject.classes) > 2 and subject.method == "boosting" and trees.values.shape[1] > 1:
+        notes.append("each adds to every class, and names the one that gains most")
+    elif subject.classes and subject.method == "boosting":
         output = trees.roles["output"][index] if len(subject.classes) > 2 else 1
         notes.append(f"each adds to the score of {subject.classes[output]}")
     elif subject.method == "boosting":
-        notes.append("their values include the learning rate")
+        scale = " and add to the logarithm of the prediction" if subject.model.link == "log" else ""
+        notes.append(f"their values include the learning rate{scale}")
     if added > 1:
         notes.append(f"the strongest of this round's {added} trees")
     return {"root": view.nested(index), "note": "; ".join(notes)}

@@ -1,20 +1,45 @@
 """What a page is about: a fitted model, some rows, and the right answers for them."""
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 
+from hedgerow.estimators.ranking import RawScorer
+from hedgerow.estimators.targets import recode_labels
+from hedgerow.estimators.tasks import probabilities_from
 from hedgerow.explain.dependence import dependence
 from hedgerow.explain.shap import fitted_model
 from hedgerow.explain.stages import Stages
 from hedgerow.model.model import Model
+from hedgerow.pages import measures
 from hedgerow.pages.wording import clipped, counted
 from hedgerow.runtime.views import Array
 from hedgerow.table.table import Table
 
-MOST_SERIES = 6
+MOST_SERIES, MOST_PROBE_VALUES = 6, 10_000_000
+
+
+def _check_output(model: Model, output: int | None) -> int | None:
+    """By default the first target or label, or the middle quantile. None if there is nothing to choose."""
+    count = len(model.base) if model.classes is None or model.link == "logits" else 1
+    if output is None:
+        return None if count == 1 else count // 2 if model.link == "ordered" else 0
+    if count == 1:
+        raise ValueError("output has no effect unless the model has several targets, labels or quantiles")
+    if output not in range(count):
+        raise ValueError(f"output must be a position from 0 to {count - 1}, but is {output!r}")
+    return int(output)
+
+
+def _name_of(y: Any, column: int) -> str:
+    frame = nw.from_native(y, pass_through=True)
+    name = frame.columns[column] if isinstance(frame, nw.DataFrame) else getattr(y, "name", None)
+    return clipped(name) if isinstance(name, str) else ""
 
 
 @dataclass(frozen=True)
@@ -27,22 +52,37 @@ class Subject:
     rows: Array  # Where these rows are among those that the user gave.
     target: str
     classes: list[str]  # Empty for regression.
+    offset: Array | None
+    output: int | None  # Which of several targets, labels or quantiles is shown.
 
     @classmethod
-    def read(cls, estimator: Any, X: Any, y: Any) -> "Subject":
+    def read(cls, estimator: Any, X: Any, y: Any, offset: Any = None, output: int | None = None) -> "Subject":
         model = fitted_model(estimator)
         table = estimator._read(X)
         if not table.n_rows:
             raise ValueError("X has no rows")
-        target = estimator._read_known_target(y, "y", table.n_rows, model.classes)[0]
-        labels = [] if model.classes is None else model.classes.tolist()
-        classes = [clipped(label) if isinstance(label, str | bool) else f"class {label}" for label in labels]
-        name = clipped(getattr(y, "name", None) or "target")
-        target = target.astype(np.intp) if classes else target
-        return cls(estimator, model, Stages(model), table, target, np.arange(table.n_rows), name, classes)
+        targets, labels = estimator._read_target(y, "y", table.n_rows)
+        targets, output = recode_labels(targets, labels, model.classes, "y"), _check_output(model, output)
+        several = output is not None and model.link != "ordered"
+        if len(targets) != (wanted := len(model.base) if several else 1) and not isinstance(estimator, RawScorer):
+            raise ValueError(f"y has {counted(len(targets), 'column')}, but the model was fitted on {wanted}")
+        labels, column = [] if model.classes is None else model.classes.tolist(), (output or 0) if several else 0
+        return cls(
+            estimator=estimator,
+            model=model,
+            stages=Stages(model),
+            table=table,
+            y=targets[column].astype(np.intp if labels else np.float64),
+            rows=np.arange(table.n_rows),
+            target=_name_of(y, column) or (f"target {column}" if several else "target"),
+            classes=[clipped(label) if isinstance(label, str | bool) else f"class {label}" for label in labels],
+            offset=estimator._read_offset(offset, table.n_rows),
+            output=output,
+        )
 
     def take(self, rows: Array) -> "Subject":
-        return replace(self, table=self.table.take(rows), y=self.y[rows], rows=self.rows[rows])
+        offset = None if self.offset is None else self.offset[rows]
+        return replace(self, table=self.table.take(rows), y=self.y[rows], rows=self.rows[rows], offset=offset)
 
     def sample(self, count: int) -> Array:
         """About `count` of the rows, in their order, with at least one of every class."""
@@ -59,13 +99,29 @@ class Subject:
         trees = self.model.trees
         rounds = f"{counted(trees.n_rounds, 'round')}, " if len(trees) > trees.n_rounds else ""
         size = f"{counted(len(self.y), 'row')} of {counted(self.table.n_columns, 'column')}"
-        return f"{type(self.estimator).__name__} with {rounds}{counted(len(trees), 'tree')}, on {size}"
+        about = f"{type(self.estimator).__name__} with {rounds}{counted(len(trees), 'tree')}, on {size}."
+        if self.output is None:
+            return about
+        shown = self.target if self.level is None else f"the {self.level:g} quantile"
+        return f"{about} Of its {len(self.model.base)} outputs this page follows {shown}; choose with output=."
+
+    @property
+    def only_orders(self) -> bool:
+        """Whether the predictions are ranks or risks, which are not on the scale of the target."""
+        return isinstance(self.estimator, RawScorer)
+
+    @property
+    def level(self) -> float | None:
+        return float(self.estimator._levels(1)[self.output or 0]) if self.model.link == "ordered" else None
 
     def predict(self, raw: Array) -> Array:
-        """From (..., rows, outputs): the chance of every class, or the predicted number, along the last axis."""
-        flat = raw.reshape(-1, raw.shape[-1])
-        answers = self.estimator._probabilities(flat) if self.classes else self.model.response(flat)
-        return np.asarray(answers.reshape(*raw.shape[:-1], -1))
+        """From (..., rows, outputs): the chance of every class, or numbers of which the last is the one shown."""
+        raw = raw if self.offset is None else raw + self.offset
+        answers = self.model.response(raw.reshape(-1, raw.shape[-1]))
+        if self.output is not None:
+            others = [k for k in range(raw.shape[-1]) if k != self.output and self.model.link == "ordered"]
+            answers = answers[:, [*others, self.output]]
+        return (probabilities_from(answers) if self.classes else answers).reshape(*raw.shape[:-1], -1)
 
     @cached_property
     def predicted(self) -> Array:
@@ -77,14 +133,19 @@ class Subject:
             return np.asarray(1 - predicted[np.arange(len(self.y)), self.y])
         return np.asarray(self.y - predicted[:, -1])
 
-    @property
-    def error_name(self) -> str:
-        return "share of rows wrong" if self.classes else "root mean squared error"
+    @cached_property
+    def measure(self) -> measures.Measure:
+        if self.classes:
+            return measures.SHARE_WRONG
+        if self.level is not None:
+            return measures.pinball(self.level)
+        power = measures.variance_power(self.model.notes)
+        if self.model.link == "log" and (self.y.min() > 0 or (self.y.min() == 0 and power < 2)):
+            return measures.deviance(power)
+        return measures.SQUARED
 
     def error(self, predicted: Array) -> float:
-        if self.classes:
-            return float(np.mean(predicted.argmax(axis=1) != self.y))
-        return float(np.sqrt(np.mean(self.residuals(predicted) ** 2)))
+        return self.measure.of(self.y, predicted)
 
     @cached_property
     def importances(self) -> Array:
@@ -97,14 +158,16 @@ class Subject:
 
     @cached_property
     def series(self) -> list[int]:
-        """Which predictions get a curve: the only one, the second class of two, or the commonest classes."""
+        """What gets a curve: the commonest classes, the second of two, or some quantiles with the shown one last."""
         if len(self.classes) > 2:
             return sorted(np.argsort(-np.bincount(self.y, minlength=len(self.classes)))[:MOST_SERIES].tolist())
-        return [1 if self.classes else 0]
+        return [1] if self.classes else list(range(self.predicted.shape[1]))[-MOST_SERIES:]
 
-    def dependence(self, grids: dict[int, Array], rounds: list[int], n_rows: int) -> Any:
+    def dependence(self, grids: dict[int, Array], rounds: list[int], n_rows: int) -> Iterator[Array]:
         """Averaged over rows whose predictions are evenly spread, so that a few can stand for all."""
-        n_rows = 1 if len(grids) == self.table.n_columns else min(n_rows, len(self.y))
-        order = np.lexsort((self.predicted[:, -1], self.predicted.argmax(axis=1)))
+        values = math.prod(map(len, grids.values())) * (np.count_nonzero(self.importances) + len(self.model.base))
+        alike = len(grids) == self.table.n_columns and self.offset is None
+        n_rows = 1 if alike else min(n_rows, len(self.y), 1 + MOST_PROBE_VALUES // int(values))
+        order = np.lexsort((self.predicted[:, -1], self.predicted.argmax(axis=1) * bool(self.classes)))
         background = self.take(order[(2 * np.arange(n_rows) + 1) * len(order) // (2 * n_rows)])
         return dependence(self.stages, background.table, grids, rounds, background.predict)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from hedgerow.estimators.tasks import probabilities_from
 from hedgerow.model.trees import GAIN, WEIGHT, Tree
 from hedgerow.pages.subject import Subject
 from hedgerow.pages.wording import column_name, number, percent, value_text
@@ -23,10 +24,14 @@ class TreeView:
             *(Column(name, "number" if count < 0 else "category", tuple(range(count))) for name, count in derived),
         ]
 
+    def added(self, round_number: int) -> list[int]:
+        """The trees of a round that bear on the output shown."""
+        trees, output = self.subject.model.trees, self.subject.output
+        every = output is None or trees.values.shape[1] > 1
+        return [index for index in trees.of_round(round_number - 1) if every or trees.roles["output"][index] == output]
+
     def strongest(self, round_number: int) -> int:
-        """Of the trees that a round added, the one that gained most."""
-        trees = self.subject.model.trees
-        return max(trees.of_round(round_number - 1), key=lambda index: trees[index].stats[:, GAIN].sum())
+        return max(self.added(round_number), key=lambda index: self.subject.model.trees[index].stats[:, GAIN].sum())
 
     def question(self, tree: Tree, at: int) -> tuple[str, str]:
         """A column's name, and the test that sends a row left."""
@@ -44,8 +49,9 @@ class TreeView:
     def _leaf(self, values: Array, centre: float) -> dict[str, Any]:
         """`lean` is the leaf's direction and size; a leaf that speaks for a class names it instead."""
         classes, method = self.subject.classes, self.subject.method
+        values = values if self.subject.output is None or len(values) == 1 else values[[self.subject.output]]
         if classes and (method != "boosting" or len(values) > 1):
-            chances = self.subject.estimator._probabilities(values[None])[0]
+            chances = probabilities_from(self.subject.model.response(values[None]))[0]
             winner = int(chances.argmax())
             share = f" {chances[winner]:.0%}" if method == "forest" else ""
             return {"says": classes[winner] + share, "class": winner}

@@ -71,6 +71,12 @@ function curveMark(axis, values, options) {
 
 const seriesColour = (data, at) => (data.classes.length > 2 ? classColour(data.series[at]) : MODEL);
 
+// A curve for each class in its colour; or for each quantile, of which the last is the one that the page follows.
+const seriesMarks = (data, axis, curves) =>
+  curves.map((curve, at) =>
+    curveMark(axis, curve, { stroke: seriesColour(data, at), strokeOpacity: data.classes.length || at === curves.length - 1 ? 1 : 0.4 }),
+  );
+
 function rowDots(x, y, options) {
   const [r, fillOpacity] = y.length <= 30 ? [5.5, 0.95] : y.length <= 250 ? [2.8, 0.65] : [2.2, 0.55];
   return Plot.dot(y, { x, y, r, fill: DATA, fillOpacity, clip: true, ...options });

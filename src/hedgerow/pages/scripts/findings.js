@@ -25,7 +25,7 @@ views.findings = (root, data) => {
     marginTop: 10,
     marks: [
       Plot.dot(axis.places, { x: axis.places, frameAnchor: "bottom", dy: -4, symbol: TICK, stroke: DATA, strokeOpacity: 0.4, strokeWidth: 1 }),
-      curves.map((curve, at) => curveMark(axis, curve, { stroke: seriesColour(data, at) })),
+      seriesMarks(data, axis, curves),
     ],
   });
 
@@ -72,7 +72,7 @@ views.findings = (root, data) => {
 
   const decileChart = () => ({
     x: { label: "tenth of the rows, lowest predictions first", type: "band", ticks: undefined },
-    y: { label: `mean ${shorten(data.target, 16)}` },
+    y: { label: shorten(data.target, 16) },
     marks: [
       Plot.barY(deciles, { x: "decile", y: "actual", fill: DATA, fillOpacity: 0.5, title: (each) => `actual ${figure(each.actual)}, expected ${figure(each.expected)}` }),
       Plot.line(deciles, { x: "decile", y: "expected", stroke: MODEL, strokeWidth: 2, marker: "circle" }),

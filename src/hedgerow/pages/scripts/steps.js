@@ -23,7 +23,7 @@ views.steps = (root, data) => {
       marks: [
         classes.length > 2 ? null : rowDots(axis.places, heights, rowStyle(frame)),
         faint && curveMark(axis, faint[frame], { stroke: INK, strokeWidth: 1, strokeOpacity: 0.55 }),
-        now[frame].map((curve, at) => curveMark(axis, curve, { stroke: seriesColour(data, at) })),
+        seriesMarks(data, axis, now[frame]),
       ],
     };
   }
