@@ -20,7 +20,7 @@ def extent(values: Array) -> list[float]:
     low, inner_low, inner_high, high = np.quantile(values, [0, 0.01, 0.99, 1], method="nearest").tolist()
     if reach := FAR * (inner_high - inner_low):
         low, high = (low if low > inner_low - reach else inner_low), (high if high < inner_high + reach else inner_high)
-    margin = MARGIN * (high - low or abs(high) or 1.0)
+    margin = max(MARGIN, 1 / (len(values) + 4)) * (high - low or abs(high) or 1.0)
     return [low - margin, high + margin]
 
 

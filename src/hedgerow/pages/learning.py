@@ -6,6 +6,7 @@ import numpy as np
 
 from hedgerow.pages.page import rounded
 from hedgerow.pages.subject import Subject
+from hedgerow.runtime.views import Array
 
 RECORDED = {"train_loss": "training", "validation_loss": "validation", "oob_loss": "out of bag"}
 CURVE_POINTS = 300
@@ -33,14 +34,21 @@ def best_round(subject: Subject) -> int | None:
     return None
 
 
+def recorded(subject: Subject, name: str) -> tuple[str, Array]:
+    """What a recorded loss is called, and its values. Squares get their root, to be in the units of the target."""
+    losses = subject.model.extras.get(name, np.empty(0))
+    return ("error", np.sqrt(losses.clip(0))) if subject.model.notes.get("loss") == "squared_error" else ("loss", losses)
+
+
 def recorded_losses(subject: Subject) -> dict[str, Any] | None:
     """The losses that the fit recorded, which go on past the last round that it kept."""
     lines, best = [], best_round(subject)
     for name, label in RECORDED.items():
-        if len(losses := subject.model.extras.get(name, np.empty(0))):
+        kind, losses = recorded(subject, name)
+        if len(losses):
             rounds = np.union1d(thinned(len(losses), CURVE_POINTS), [min(best or 1, len(losses))])
             lines.append(_line(label, rounds, losses[rounds - 1]))
-    return {"label": "loss", "lines": lines, "best": best, "kept": subject.model.trees.n_rounds} if lines else None
+    return {"label": kind, "lines": lines, "best": best, "kept": subject.model.trees.n_rounds} if lines else None
 
 
 def measured_errors(subject: Subject, rounds: list[int], errors: list[float]) -> dict[str, Any]:

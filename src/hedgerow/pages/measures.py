@@ -25,7 +25,7 @@ SHARE_WRONG = Measure("share of rows wrong", lambda y, chances: float(np.mean(ch
 SQUARED = _of_numbers("root mean squared error", metrics.root_mean_squared_error)
 ABSOLUTE = _of_numbers("mean absolute error", metrics.mean_absolute_error)
 R_SQUARED = _of_numbers("R²", metrics.r2_score)
-TOTAL = _of_numbers("predicted total, of the actual", lambda y, guess: guess.sum() / y.sum())._replace(write=percent)
+TOTAL = _of_numbers("predicted / actual total", lambda y, guess: guess.sum() / y.sum())._replace(write=percent)
 BELOW = _of_numbers("rows at or below it", lambda y, guess: np.mean(y <= guess))._replace(write=percent)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from hedgerow.pages.learning import best_round
+from hedgerow.pages.learning import best_round, recorded
 from hedgerow.pages.subject import Subject
 from hedgerow.pages.tree_view import TreeView
 from hedgerow.pages.wording import counted, number
@@ -45,10 +45,10 @@ def narrate(subject: Subject, view: TreeView, count: int, errors: dict[int, floa
         return f"Before any tree, every row gets {constant}. The {name} is {write(errors[0])}."
     change = _change(errors[count - 1], errors[count], write) if count - 1 in errors else f"is {write(errors[count])}"
     sentences = [_action(subject, view, count), f"The {name} {change}."]
-    validation, best = subject.model.extras.get("validation_loss", np.empty(0)), best_round(subject)
+    (kind, validation), best = recorded(subject, "validation_loss"), best_round(subject)
     if best and 1 < count <= len(validation) and np.isfinite(validation[count - 2 : count]).all():
         verdict = (
             "; this is the best round" if count == best else f"; the best round was {best:,}" if count > best else ""
         )
-        sentences.append(f"The validation loss {_change(*validation[count - 2 : count])}{verdict}.")
+        sentences.append(f"The validation {kind} {_change(*validation[count - 2 : count])}{verdict}.")
     return " ".join(sentences)

@@ -37,7 +37,7 @@ def _houses() -> dict[str, Any]:
 
 def _jobs() -> dict[str, Any]:
     X = pl.DataFrame({"courses": [2, 4, 5, 6, 7, 8, 10], "projects": [0, 0, 1, 0, 0, 0, 0]})
-    y = pl.Series("job", ["no", "no", "yes", "no", "no", "yes", "yes"])
+    y = pl.Series("outcome", ["no offer", "no offer", "offer", "no offer", "no offer", "offer", "offer"])
     return steps(AdaBoostClassifier(n_estimators=6).fit(X, y), X, y)
 
 

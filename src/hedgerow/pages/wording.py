@@ -39,6 +39,6 @@ def value_text(column: Column, value: float) -> str:
     if column.kind == "category":
         return clipped(column.levels[int(value)])
     if column.kind.endswith("time") and abs(value) < LAST_SECOND:
-        text = str(np.datetime64(math.floor(value), "s")).removesuffix("T00:00:00").replace("T", " ")
+        text = str(np.datetime64(math.floor(value), "s")).removesuffix(":00").removesuffix("T00:00").replace("T", " ")
         return f"{text} UTC" if column.kind == "zoned time" else text
     return number(float(value), 6) + (" s" if column.kind == "duration" else "")

@@ -55,5 +55,7 @@ function drawTree(holder, tree, toggled) {
   boxes.filter(({ data }) => data.children).attr("role", "button").attr("tabindex", 0)
     .attr("data-path", ({ data }) => data.path).attr("aria-expanded", (node) => Boolean(node.children))
     .on("click", toggle).on("keydown", (event, node) => event.key === "Enter" && toggle(event, node));
+  const scrolled = holder.scrollLeft;
   holder.replaceChildren(svg.node());
+  holder.scrollLeft = scrolled;
 }
