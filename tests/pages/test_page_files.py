@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 import pytest
-from scipy.sparse import csr_array
+from scipy.sparse import coo_matrix
 from sklearn.exceptions import NotFittedError
 
 import hedgerow
@@ -69,8 +69,8 @@ def test_bad_arguments_are_named(page):
 def test_a_sparse_table_gives_the_page_of_the_dense_one(page):
     X, y = noise(200)
     X = np.where(X > 0.5, X, 0).astype(np.float64)
-    model = hedgerow.GradientBoostingRegressor(n_estimators=3).fit(csr_array(X), y)
-    assert page(model, csr_array(X), y) == page(model, X, y)
+    model = hedgerow.AdaBoostClassifier(n_estimators=3).fit(coo_matrix(X), y := y > 0)
+    assert page(model, coo_matrix(X), y) == page(model, X, y)
 
 
 def test_a_page_is_the_same_each_time_and_carries_its_licences(tmp_path):

@@ -48,4 +48,4 @@ def shap_values(model: Any, X: Any) -> tuple[Array, Any]:
     the vote margin for AdaBoost, and class shares for a forest.
     """
     values, base = contributions(fitted_model(model), model._read(X), model._threads)
-    return (values[:, :, 0], float(base[0])) if len(base) == 1 else (values, base)
+    return (values[:, :, 0], base[0]) if len(base) == 1 else (values, base)

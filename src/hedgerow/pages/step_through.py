@@ -4,7 +4,7 @@ import itertools
 from typing import Any
 
 import numpy as np
-from sklearn.utils import _safe_indexing
+from sklearn.utils import _safe_indexing, indexable
 
 from hedgerow.pages.axes import Axis, extent
 from hedgerow.pages.learning import best_round, measured_errors, recorded_losses, thinned
@@ -99,7 +99,8 @@ def _residual_domain(subject: Subject, residuals: Array) -> list[float]:
 
 def _weights(subject: Subject, X: Any, y: Any, rounds: list[int]) -> Array:
     """The weights that each round started from, replayed on the scored rows."""
-    replay = subject.estimator.staged_sample_weights(_safe_indexing(X, subject.rows), np.asarray(y)[subject.rows])
+    X, y = _safe_indexing(indexable(X)[0], subject.rows), np.asarray(y)[subject.rows]
+    replay = subject.estimator.staged_sample_weights(X, y)
     return rounded([weights for count, weights in enumerate(replay, 1) if count in rounds])
 
 
