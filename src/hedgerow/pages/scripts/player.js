@@ -1,6 +1,7 @@
 // A slider over `rounds`, with play, pause and the arrow keys. Returns a function that shows the current frame again.
 function player(root, rounds, show, startAt = 0) {
   const slider = root.querySelector(".player input"), button = root.querySelector(".play");
+  const sentence = root.querySelector(".sentence");
   const first = rounds[0], last = first + rounds.length - 1;
   const pace = Math.max(90, Math.min(1100, 12000 / rounds.length));
   let timer = null;
@@ -9,7 +10,9 @@ function player(root, rounds, show, startAt = 0) {
   function update() {
     const frame = slider.valueAsNumber - first;
     root.querySelector(".count output").textContent = slider.ariaValueText = rounds[frame].toLocaleString("en");
-    root.querySelector(".sentence").textContent = show(frame);
+    sentence.textContent = show(frame);
+    // The sentence never gives room back, so that the charts below it keep still.
+    sentence.style.minHeight = `${sentence.offsetHeight}px`;
   }
 
   function pause() {
@@ -46,5 +49,8 @@ function player(root, rounds, show, startAt = 0) {
     slider.value = slider.valueAsNumber + step;
     update();
   });
-  return update;
+  return () => {
+    sentence.style.minHeight = "";
+    update();
+  };
 }

@@ -14,7 +14,7 @@ const truthChart = (data, curve, stroke) => ({
 
 // Each fit is `{ errors, name, colour, faint }`.
 function errorChart({ rounds, floor }, fits, frame) {
-  const domain = [0.93 * floor, 2 * floor];
+  const domain = [0.88 * floor, 2 * floor];
   const lines = fits.map(({ errors, colour, faint }) => {
     const best = d3.minIndex(errors);
     return [
