@@ -1,5 +1,6 @@
 """Read a new file's columns the way that a saved model expects them."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from hedgerow.cli.problem import NOTES_KEY
-from hedgerow.cli.reading.choices import LINE, listed, match_name, shown, suggest, tidy_text
+from hedgerow.cli.reading.choices import LINE, Expected, listed, match_name, nearest, shown, tidy_text
 from hedgerow.cli.reading.columns import Conventions, Reading, is_text
 from hedgerow.cli.reading.numbers import FLAGS, is_marker
 from hedgerow.cli.reading.table_file import TableFile
@@ -20,6 +21,13 @@ def _reading(column: Column, notes: dict[str, Any]) -> Reading:
     """A model saved from Python has no notes, so the kinds in its schema decide."""
     stored = notes.get("readings", {}).get(column.name)
     return Reading(**stored) if stored else Reading(KINDS[column.kind], zoned=column.kind == "zoned time")
+
+
+def expected_of(model: Any) -> Expected:
+    """The model's columns, in a file laid out like its training file."""
+    schema, layout = model.model_.schema, model.model_.notes.get(NOTES_KEY, {}).get("layout", {})
+    names = [str(name) for name in schema.names] if schema.named else []
+    return Expected(**{"has_header": schema.named} | layout | {"names": names})
 
 
 def _spelling(level: Any) -> Any:
@@ -42,6 +50,9 @@ class _Levels:
             key = _spelling(level)
             self.by_spelling[key] = None if key in self.by_spelling else level
 
+    def has_all(self, cells: pl.Series) -> bool:
+        return cells.dtype == pl.String and cells.is_in(self.words.implode()).all()
+
     def match(self, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
         """The cells as levels, and a mask of those that are none."""
         unseen = ~cells.is_in(self.words.implode()).fill_null(True)
@@ -59,7 +70,7 @@ class Features:
     def __init__(self, model: Any, file: TableFile, kept: Sequence[str]) -> None:
         self.file, self.notes = file, model.model_.notes.get(NOTES_KEY, {})
         self.columns: Sequence[Column] = model.model_.schema.columns
-        self.sources = self._find(model.model_.schema.named, kept)
+        self.sources = self._find(kept)
         self.levels = {column.name: _Levels(column) for column in self.columns if column.kind == "category"}
         conventions = Conventions(file, file.head.select(self.sources))
         self.readings = []
@@ -76,30 +87,37 @@ class Features:
             return False
         return cells.cast(pl.Float64, strict=False).null_count() == cells.null_count()
 
-    def _find(self, named: bool, kept: Sequence[str]) -> list[str]:
+    def _find(self, kept: Sequence[str]) -> list[str]:
         """The file's name for each of the model's columns."""
         file, wanted = self.file, [str(column.name) for column in self.columns]
-        by_name = [match_name(name, file.names) for name in wanted]
-        had_header = self.notes.get("has_header", named)
-        if (had_header or file.has_header) and (file.has_header or file.choices.header != 0):
-            if None not in by_name and len(set(by_name)) == len(by_name):
-                return [str(name) for name in by_name]
-            if had_header and file.format != "JSON" and not file.has_header:
-                raise ValueError(f"{file.name} has no header with the model's columns; --header 0 takes them in order")
-            if had_header:
-                absent = [name for name, found in zip(wanted, by_name, strict=True) if found not in (name, *file.names)]
-                spare = [name for name in file.names if name not in by_name]
-                advice = suggest((absent or wanted)[0], spare) if spare else ""
-                advice = f"; {advice}" if advice.startswith("did") else ""
-                raise ValueError(f"{file.name} lacks columns that the model needs: {listed(absent or wanted)}{advice}")
-        before = self.notes.get("names", wanted)
+        found = {name: match_name(name, file.names) for name in wanted}
+        uses = Counter(found.values())
+        absent = [name for name, match in found.items() if match is None or (uses[match] > 1 and match != name)]
+        if file.has_header and not absent:
+            return [str(match) for match in found.values()]
+        if not file.expected.has_header or file.choices.header == 0:
+            return self._by_position(wanted, kept)
+        if not file.has_header:
+            raise ValueError(
+                f"{file.name} has no header that names the model's columns; --header 0 takes them in order"
+            )
+        near = nearest(absent[0], [name for name in file.names if name not in uses])
+        advice = f"; it has {near!r}" if near else ""
+        raise ValueError(f"{file.name} lacks columns that the model needs: {listed(absent)}{advice}")
+
+    def _by_position(self, wanted: list[str], kept: Sequence[str]) -> list[str]:
+        """The file may have the training file's columns, those without the target, or just the model's."""
+        before = self.notes.get("layout", {}).get("names", wanted)
         layouts = [before, [name for name in before if name != self.notes.get("target")], wanted]
-        for names in (file.names, [name for name in file.names if name not in kept]):
+        for names in (
+            [name for name in self.file.names if name not in kept] if not self.notes else [],
+            self.file.names,
+        ):
             for layout in layouts:
                 if len(layout) == len(names):
                     return [names[layout.index(name)] for name in wanted]
         widths = " or ".join(map(str, dict.fromkeys(map(len, layouts))))
-        raise ValueError(f"{file.name} has {len(file.names)} columns, but the model takes {widths}, in order")
+        raise ValueError(f"{self.file.name} has {len(self.file.names)} columns, but the model takes {widths}, in order")
 
     def read(self, block: pl.DataFrame) -> pl.DataFrame:
         return pl.DataFrame([self._column(block, place) for place in range(len(self.columns))])
@@ -107,6 +125,8 @@ class Features:
     def _column(self, block: pl.DataFrame, place: int) -> pl.Series:
         column, source, reading = self.columns[place], self.sources[place], self.readings[place]
         cells = block[source]
+        if column.kind == "category" and not reading.missing and self.levels[column.name].has_all(cells):
+            return cells.alias(str(column.name))
         if reading.kind == "date" and reading.order is None and is_text(cells):
             reading = self.readings[place] = Conventions(self.file, cells.to_frame()).settle(source, reading)
         values = reading.read(cells)

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 import hedgerow
-from hedgerow.cli.features import Features
+from hedgerow.cli.features import Features, expected_of
 from hedgerow.cli.options import MODEL, TABLE, file_options, take
 from hedgerow.cli.output import check_output, write_table
 from hedgerow.cli.printing import note
@@ -34,15 +34,28 @@ def _results(model: Any, X: pl.DataFrame) -> list[pl.Series]:
     ]
 
 
-def _predictions(model: Any, table: TableFile, kept: list[str]) -> Iterator[pl.DataFrame]:
+def _explanations(model: Any, X: pl.DataFrame) -> list[pl.Series]:
+    """With more than two classes, the score that is explained is that of the predicted class."""
+    values, base = hedgerow.shap_values(model, X)
+    if values.ndim == 3:
+        if model.model_.classes is None:
+            raise ValueError("--explain needs a model with one prediction for each row")
+        chosen = np.argmax(model.predict_proba(X), axis=1)
+        values, base = values[np.arange(len(X)), :, chosen], base[chosen]
+    shares = (pl.Series(f"contribution_{name}", column) for name, column in zip(X.columns, values.T, strict=True))
+    return [pl.Series("base", np.full(len(X), base)), *shares]
+
+
+def _predictions(model: Any, table: TableFile, kept: list[str], explain: bool) -> Iterator[pl.DataFrame]:
     features = Features(model, table, kept)
     # The columns now come in the model's order, and a frame of polars cannot have integers for names.
     model.model_ = replace(model.model_, schema=replace(model.model_.schema, named=False))
-    most_rows = max(1, MOST_CELLS // len(model.model_.base))
+    most_rows = max(1, MOST_CELLS // (len(model.model_.base) * (model.n_features_in_ if explain else 1)))
     for block in table.blocks():
         for start in range(0, len(block) or 1, most_rows):
             rows = block.slice(start, most_rows)
-            results = _results(model, features.read(rows))
+            X = features.read(rows)
+            results = _results(model, X) + (_explanations(model, X) if explain else [])
             if taken := [column.name for column in results if column.name in kept]:
                 raise ValueError(f"--keep: the output has its own column named {taken[0]!r}")
             yield pl.DataFrame([*map(rows.get_column, kept), *results])
@@ -53,8 +66,9 @@ def _predictions(model: Any, table: TableFile, kept: list[str]) -> Iterator[pl.D
 @click.argument("file", type=TABLE, default="-")
 @click.option("--out", metavar="FILE", help="A .csv, .tsv, .jsonl or .parquet file; by default CSV on standard output.")
 @click.option("--keep", multiple=True, metavar="COLUMN", help="Copy a column, such as an id. May be repeated.")
+@click.option("--explain", is_flag=True, help="Add each column's contribution to the raw score (its SHAP value).")
 @file_options
-def predict(model_file: str, file: str, out: str | None, keep: tuple[str, ...], **options: Any) -> None:
+def predict(model_file: str, file: str, out: str | None, keep: tuple[str, ...], explain: bool, **options: Any) -> None:
     """Apply a saved model to a table.
 
     FILE is in any format that train reads, or by default standard input. Rows keep their order.
@@ -64,11 +78,7 @@ def predict(model_file: str, file: str, out: str | None, keep: tuple[str, ...], 
     if out:
         check_output(out, "--out", [model_file, file])
     model = hedgerow.load(model_file)
-    schema = model.model_.schema
-    with open_table(
-        file, take(Choices, options), [str(name) for name in schema.names if isinstance(name, str)]
-    ) as table:
-        predictions = _predictions(model, table, find_columns(table, keep, "--keep"))
-        write_table(predictions, out)
+    with open_table(file, take(Choices, options), expected_of(model)) as table:
+        write_table(_predictions(model, table, find_columns(table, keep, "--keep"), explain), out)
     for sentence in table.remarks.sentences():
         note(sentence)

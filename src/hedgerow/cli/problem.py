@@ -10,7 +10,7 @@ import polars as pl
 from sklearn.base import clone
 
 from hedgerow.cli.printing import counted
-from hedgerow.cli.reading.choices import LINE, Choices, match_name, shown
+from hedgerow.cli.reading.choices import LINE, Choices, Expected, match_name, shown
 from hedgerow.cli.reading.columns import as_text
 from hedgerow.cli.reading.inference import Inference, TypedColumn, why_useless
 from hedgerow.cli.reading.table_file import TableFile, open_table
@@ -64,8 +64,7 @@ class Problem:
         """What `predict` needs to read the next file as this one was read."""
         return {
             "readings": {name: asdict(column.reading) for name, column in self.columns.items()},
-            "names": self.file.names,
-            "has_header": self.file.has_header,
+            "layout": asdict(self.file.layout()),
             "target": self.target.values.name,
         }
 
@@ -117,7 +116,7 @@ def _is_total(target: Target) -> bool:
 
 def read_problem(path: str, choices: Choices, roles: Roles) -> Problem:
     is_position = roles.target == "last" or (roles.target.isdecimal() and len(roles.target) < 4)
-    with open_table(path, choices, [] if is_position else [roles.target]) as file:
+    with open_table(path, choices, Expected([] if is_position else [roles.target])) as file:
         frame = file.whole()
     assigned = _assign(file, roles)
     if frame.is_empty():
@@ -126,8 +125,9 @@ def read_problem(path: str, choices: Choices, roles: Roles) -> Problem:
     as_categories, as_numbers = find_columns(file, roles.text, "--text"), find_columns(file, roles.number, "--number")
     if both := set(as_categories) & set(as_numbers):
         raise ValueError(f"{both.pop()!r} is given to both --text and --number")
-    if column_of["target"] in as_categories:
-        raise ValueError("--text does not apply to the target; use --task classification")
+    for name in [*as_categories, *(name for name in as_numbers if name != column_of["target"])]:
+        if name in assigned:
+            raise ValueError(f"{name!r} is given to --{assigned[name]}, so --text and --number do not apply to it")
 
     inference, lines = Inference(file, frame), frame[LINE].to_numpy()
     target = read_target(inference, column_of["target"], roles.task, column_of["target"] in as_numbers)
@@ -166,8 +166,10 @@ def _read_features(
             unused[name] = "left out: --drop" if assigned[name] == "drop" else f"the {assigned[name]}"
             continue
         column = inference.text(name) if name in as_categories else inference.column(name, name in as_numbers)
-        reason = None if name in as_categories + as_numbers else why_useless(column.values, distinct_rows)
-        if column.stray is not None:
+        has_a_code = column.stray is not None and (column.values == column.values[column.stray]).sum() > 1
+        is_wanted = has_a_code or name in as_categories or name in as_numbers
+        reason = None if is_wanted else why_useless(column.values, distinct_rows)
+        if column.stray is not None and not reason:
             inference.file.remarks.add_at(
                 f"{name!r} is read as text, for it holds {column.about}; --missing {shown(column.values[column.stray])}"
                 f" or --number {name!r} reads that as missing",

@@ -30,8 +30,9 @@ def _details(column: TypedColumn) -> str:
     elif reading.kind == "date" and values.count():
         details = [f"{values.min():%Y-%m-%d} to {values.max():%Y-%m-%d}", ORDERS.get(reading.order or "", "")]  # type: ignore[str-bytes-safe]
     elif reading.kind == "number" and values.count():
+        has_commas = reading.decimal == "," and (values % 1 != 0).any()
         low, high = (figure(float(end)) for end in (values.min(), values.max()))  # type: ignore[arg-type]
-        details = [f"{low} to {high} {reading.unit}".strip(), "decimal comma" * (reading.decimal == ",")]
+        details = [f"{low} to {high} {reading.unit}".strip(), "decimal comma" * has_commas]
     details.append(f"{values.null_count():,} missing" if values.has_nulls() else "")
     return ", ".join(filter(None, details))
 

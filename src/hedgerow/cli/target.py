@@ -83,6 +83,7 @@ def read_target(inference: Inference, name: str, task: str | None, as_number: bo
     labels = _labels(inference, column, name)
     if labels.dtype == pl.String:
         file.remarks.found = said  # No label was read as missing for not being a number.
+        about = "'NA' is read as a class; --missing NA leaves such rows out" if "NA" in labels else about
     classes, rows = labels.drop_nulls().n_unique(), labels.count()
     if classes > MAX_CLASSES:
         raise ValueError(

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 LINE = "\0line"  # The column that holds each row's place in its file. No name in a file has a NUL left in it.
 EXAMPLES = 3
+INVISIBLE = str.maketrans("\xa0", " ", "\0\ufeff")
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,16 @@ class Choices:
     decimal: str | None = None
     date_order: str | None = None
     missing: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Expected:
+    """What is known of a file before it is opened. It breaks ties; what the file itself shows comes first."""
+
+    names: Sequence[str] = ()
+    has_header: bool = True
+    encoding: str | None = None
+    separator: str | None = None
 
 
 @dataclass
@@ -48,7 +59,7 @@ class Remarks:
 
 def tidy_text(text: str) -> str:
     """One spelling for what looks the same: no padding, plain spaces and composed accents."""
-    return unicodedata.normalize("NFC", text).replace("\0", "").replace("\xa0", " ").strip()
+    return unicodedata.normalize("NFC", text).translate(INVISIBLE).strip()
 
 
 def name_key(name: str) -> str:
@@ -64,10 +75,15 @@ def match_name(wanted: str, names: Sequence[str]) -> str | None:
     return alike[0] if len(alike) == 1 else None
 
 
-def suggest(wanted: str, names: Sequence[str]) -> str:
+def nearest(wanted: str, names: Sequence[str]) -> str | None:
     keys = {name_key(name): name for name in names}
     near = difflib.get_close_matches(name_key(wanted), keys, 1) or [key for key in keys if name_key(wanted) in key]
-    return f"did you mean {keys[near[0]]!r}?" if near else f"it has {listed(names)}"
+    return keys[near[0]] if near else None
+
+
+def suggest(wanted: str, names: Sequence[str]) -> str:
+    near = nearest(wanted, names)
+    return f"did you mean {near!r}?" if near else f"it has {listed(names)}"
 
 
 def listed(values: Sequence[object], most: int = 8) -> str:

@@ -107,18 +107,22 @@ class Conventions:
         return replace(reading, decimal=self.file.choices.decimal or self._decimal_of(name, reading.decimal))
 
     def _decimal_of(self, name: str, before: str | None) -> str | None:
-        amounts = self._marked_amounts(name)
-        if mark := shown_decimal(amounts) or self._decimal:
-            return mark
-        if not amounts:
-            return before
-        example = amounts[0]
-        comma_is_usual = self.file.separator == ";" and "," in example.digits and "$" not in example.unit
-        stored_as_number = self.file.separator is None and "." in example.digits
-        mark = "." if stored_as_number else before or ("," if comma_is_usual else ".")
-        if (value := example.value(mark)) and ("," in (mark, *example.digits) or self.file.separator == ";"):
-            other = "," if mark == "." else "."
-            self.file.remarks.add(f"{name!r}: read {example.digits} as {abs(value):g}; if not, add --decimal {other}")
+        amounts, separator = self._marked_amounts(name), self.file.separator
+        unclear = [amount for amount in amounts if amount.value(".") is not None]
+        if (proven := shown_decimal(amounts)) or not unclear:
+            return proven or self._decimal or before
+        example = unclear[0]
+        if "." in example.digits:
+            mark = self._decimal or (before if separator not in (None, ",") else None) or "."
+            is_safe = (self._decimal or before or ("," if separator == ";" else ".")) == "."
+        else:
+            mark = self._decimal or before or ("," if separator == ";" and "$" not in example.unit else ".")
+            is_safe = self._decimal is not None
+        if not is_safe:
+            value, other = example.value(mark), "," if mark == "." else "."
+            self.file.remarks.add(
+                f"{name!r}: read {example.digits} as {abs(value or 0):g}; if not, add --decimal {other}"
+            )
         return mark
 
     def _order_of(self, name: str, before: str | None) -> str | None:

@@ -25,13 +25,13 @@ def check_width(width: int) -> None:
 class Delimited:
     """Yields frames whose columns are named by position. The reader of the first one sets `width` and `numeric`."""
 
-    def __init__(self, head: bytes, choices: Choices) -> None:
+    def __init__(self, head: bytes, choices: Choices, earlier: str | None) -> None:
         csv.field_size_limit(LONGEST_LINE)
         self.quoted, self.lines_read = not choices.no_quotes, 0
         self.width = 0
         self.numeric: set[int] = set()  # Columns worth trying to read straight into floats.
         declared = re.match(rb'"?sep=(.)', head)
-        self.separator = choices.separator or (declared[1].decode() if declared else self._likeliest(head.decode()))
+        self.separator = choices.separator or (declared[1].decode() if declared else self._likeliest(head, earlier))
 
     def _reader(self, text: str, separator: str, strict: bool) -> Iterator[list[str]]:
         return csv.reader(
@@ -42,14 +42,15 @@ class Delimited:
             strict=strict,
         )
 
-    def _likeliest(self, text: str) -> str:
+    def _likeliest(self, head: bytes, earlier: str | None) -> str:
         """The separator that gives the most lines one width. Title rows and decimal commas mislead the sniffers."""
 
         def agreeing(separator: str) -> int:
             widths = Counter(map(len, islice(self._reader(text, separator, False), SAMPLE_LINES)))
             return max((count for width, count in widths.items() if width > 1), default=0)
 
-        counts = {separator: agreeing(separator) for separator in SEPARATORS}
+        text = head.decode()
+        counts = {separator: agreeing(separator) for separator in SEPARATORS + (earlier or "")}
         return max(counts, key=counts.__getitem__) if any(counts.values()) else ","
 
     def cells(self, block: bytes) -> pl.DataFrame:

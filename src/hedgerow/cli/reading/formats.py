@@ -1,12 +1,15 @@
 """The cells of workbooks, Parquet files and JSON."""
 
-import io
+import json
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from hedgerow.cli.reading.choices import LINE, Remarks, match_name, name_key, suggest
+from hedgerow.cli.reading.delimited import check_width
 from hedgerow.cli.reading.rows import HEADER_ROWS
 
 PARQUET_CELLS = 2**21
@@ -52,11 +55,41 @@ def parquet_blocks(source: Path | bytes) -> Iterator[pl.DataFrame]:
     yield from batches
 
 
-def json_blocks(blocks: Iterator[bytes], is_array: bool) -> Iterator[pl.DataFrame]:
-    if is_array:
-        yield pl.read_json(io.BytesIO(b"".join(blocks)), infer_schema_length=None)
-    else:
-        yield from (pl.read_ndjson(block, infer_schema_length=None) for block in blocks if block.strip())
+def json_blocks(blocks: Iterator[bytes]) -> Iterator[pl.DataFrame]:
+    """Python's parser, because it names the line of a fault and takes the NaN that Python's writer gives."""
+    head, lines_read = next(blocks), 0
+    if head.lstrip().startswith(b"["):
+        yield _frame_of(_parse(b"".join([head, *blocks]), 1))
+        return
+    for block in chain([head], blocks):
+        lines = block.splitlines()
+        yield _frame_of([_parse(line, number) for number, line in enumerate(lines, lines_read + 1) if line.strip()])
+        lines_read += len(lines)
+
+
+def _parse(text: bytes, line: int) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        raise ValueError(f"line {line + error.lineno - 1} is not JSON ({error.msg})") from None
+
+
+def _frame_of(records: list[Any]) -> pl.DataFrame:
+    if not all(isinstance(record, dict) for record in records):
+        raise ValueError('each record must be an object, such as {"rooms": 3}')
+    names = dict.fromkeys(chain.from_iterable(records))
+    check_width(len(names))
+    return pl.DataFrame([_series_of(name, [record.get(name) for record in records]) for name in names])
+
+
+def _series_of(name: str, values: list[Any]) -> pl.Series:
+    """Values of several types become text, and are then read as a CSV file's are."""
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds & {list, dict}:
+        return pl.Series(name, [[] for _ in values], pl.List(pl.Null))
+    if len(kinds) > 1 and kinds != {int, float}:
+        values = [None if value is None or value != value else str(value) for value in values]
+    return pl.Series(name, values, pl.Float64 if kinds == {int, float} else None, strict=False)
 
 
 def numbered(blocks: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:

@@ -53,8 +53,9 @@ class Inference:
             return self._convert(name, self._number_reading(sample), True)
         if declared_text:
             return self.text(name)
-        if 2 * sum(map(is_number, sample)) > len(sample):
-            if cells.str.contains(ZERO_PADDED).any():
+        numbers = list(filter(is_number, sample))
+        if 2 * len(numbers) > len(sample) or 2 * len(set(numbers)) > max(len(set(sample)), FEWEST_FOR_ID):
+            if cells.str.contains(ZERO_PADDED).any() and not cells.str.contains(r"\d[.,]\d").any():
                 return self.text(name, "codes with leading zeros")
             if self.file.format == "Parquet" and cells.str.contains(r"^\d+$").all():
                 return self.text(name, "digits stored as text")

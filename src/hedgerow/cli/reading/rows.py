@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from hedgerow.cli.reading.choices import LINE, Remarks, name_key, tidy_text
+from hedgerow.cli.reading.choices import LINE, Expected, Remarks, name_key, tidy_text
 from hedgerow.cli.reading.dates import is_date
 from hedgerow.cli.reading.delimited import CELLS
 from hedgerow.cli.reading.numbers import is_marker, is_number
@@ -59,19 +59,24 @@ class _Top:
         words = self.words(index)
         return bool(words) and all(words) and not any(self.recurs(index))
 
-    def header(self, known: Sequence[str]) -> int | None:
-        keys = set(map(name_key, known))
+    def counts_up(self, index: int) -> bool:
+        """Whether the row is 0, 1, 2 and so on, as pandas names columns, and no row of small whole numbers."""
+        below = [cell for row in self.rows[index + 1 :] for cell in row if cell]
+        is_unusual = self.filled[index] > 4 or (bool(below) and sum(map(str.isdecimal, below)) < len(below) / 2)
+        return is_unusual and [cell for cell in self.rows[index] if cell] == list(map(str, range(self.filled[index])))
+
+    def header(self, expected: Expected) -> int | None:
+        keys = set(map(name_key, expected.names))
         hits = [len(keys & {name_key(cell) for cell in row if cell}) for row in self.rows]
         named = [index for index, count in enumerate(hits) if count and (count > 1 or self.is_full(index))]
         if named:
-            return max(named, key=lambda index: (hits[index], self.filled[index] * self.is_heading(index)))
+            return max(named, key=lambda index: (hits[index], self.filled[index] >= self.usual - 1))
         first = next(index for index in range(len(self.rows)) if self.is_full(index))
         if not self.typed:
-            return None if any(self.recurs(first)) else first
-        counts_up = [cell for cell in self.rows[first] if cell] == list(map(str, range(self.filled[first])))
+            return first if expected.has_header and not any(self.recurs(first)) else None
         words = self.words(first)
         is_data = not any(words) or (2 * sum(words) < len(words) and any(self.recurs(first)))
-        if is_data and not (counts_up and self.filled[first] > 2):
+        if is_data and not self.counts_up(first):
             return None
         last = first
         while last + 1 < len(self.rows) and self.is_heading(last + 1):
@@ -89,22 +94,22 @@ class Heading:
         return [tidy_text(cell or "") or f"column{place + 1}" for place, cell in enumerate(self.cells)]
 
 
-def find_heading(frame: pl.DataFrame, line: int | None, known: Sequence[str], remarks: Remarks) -> Heading:
-    """`line` is the header's, 0 if there is none, or None to look for it. `known` are names that it likely holds."""
+def find_heading(frame: pl.DataFrame, line: int | None, expected: Expected, remarks: Remarks) -> Heading:
+    """`line` is the header's, 0 if there is none, or None to look for it."""
     filled = frame.filter(_filled(_cells(frame).columns) > 0, pl.col(LINE) >= (line or 0)).head(HEADER_ROWS)
     lines = filled[LINE].to_list()
     if not lines or (line and lines[0] != line):
         raise ValueError(f"--header: {remarks.unit} {line} is empty" if line else "it is empty")
     top = _Top(list(_cells(filled).iter_rows()))
     widths = filled[CELLS].to_list() if CELLS in filled.columns else [len(top.rows[0])] * len(lines)
-    index = top.header(known) if line is None else 0 if line else None
+    index = top.header(expected) if line is None else 0 if line else None
     if index is None:
         first = 0 if line == 0 else next(index for index in range(len(lines)) if top.filled[index] > (top.usual > 2))
         remarks.add_at("skipped what is above the table", lines[:first])
         return Heading([None] * Counter(widths[first:]).most_common(1)[0][0], lines[first])
     remarks.add_at("skipped what is above the header", lines[:index])
     below = index + 1
-    if below + 1 < len(lines) and len(top.words(below)) > 1 and top.is_heading(below):
+    if below + 1 < len(lines) and top.is_heading(below) and sum(bool(top.rows[below][i]) for i in top.typed) > 1:
         remarks.add_at("skipped a row of units or notes below the header", [lines[below]])
         below += 1
     return Heading(list(top.rows[index][: widths[index]]), lines[below - 1] + 1)
@@ -135,9 +140,8 @@ def tidy_rows(frame: pl.DataFrame, heading: Heading, is_last: bool, remarks: Rem
         frame = skip(_filled(own) == 0, "skipped empty rows")
     lone = (_filled(own) == 1) & pl.col(own[0]).is_not_null() & (width > 2)
     if any(heading.cells) and all(frame.schema[name] == pl.String for name in own):
-        repeats = pl.all_horizontal(
-            pl.col(name).eq_missing(cell) for name, cell in zip(own, heading.cells, strict=True)
-        )
+        same = [pl.col(name).eq_missing(cell) for name, cell in zip(own, heading.cells, strict=True) if cell]
+        repeats = pl.all_horizontal(same[len(same) > 2 :])  # A second file's first cell may start with its BOM.
         frame = skip(repeats | (lone & repeats.shift(-1)), "skipped a repeated title or header")
     if CELLS in frame.columns:
         frame = skip((pl.col(CELLS) == 1) & (width > 2), "skipped text that has no separator in it")

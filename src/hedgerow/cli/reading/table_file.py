@@ -1,13 +1,12 @@
 """Open a table of any supported format, and yield its rows a block at a time."""
 
-import codecs
 import gzip
 import io
 import re
 import sys
 import zlib
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import chain, pairwise
 from pathlib import Path
@@ -15,13 +14,14 @@ from typing import IO, Any
 
 import polars as pl
 
-from hedgerow.cli.reading.choices import LINE, Choices, Remarks, match_name, suggest, tidy_text
+from hedgerow.cli.reading.choices import LINE, Choices, Expected, Remarks, match_name, suggest, tidy_text
 from hedgerow.cli.reading.delimited import Delimited, check_width
 from hedgerow.cli.reading.formats import json_blocks, numbered, parquet_blocks, sheet_cells
 from hedgerow.cli.reading.rows import find_heading, strip_cells, tidy_rows
-from hedgerow.cli.reading.text import text_blocks
+from hedgerow.cli.reading.text import Text
 
 GZIP, PARQUET, WORKBOOKS = b"\x1f\x8b", b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 JSON_START = re.compile(rb'\s*(\[\s*)?\{\s*["}]')
 OPTIONS_OF_FORMAT = {
     "delimited text": {"encoding", "separator", "no_quotes", "header"},
@@ -32,26 +32,31 @@ OPTIONS_OF_FORMAT = {
 
 
 @contextmanager
-def open_table(path: str, choices: Choices, known: Sequence[str] = ()) -> Iterator["TableFile"]:
-    """`path` is "-" for standard input. `known` are the names of columns that the table should have."""
+def open_table(path: str, choices: Choices, expected: Expected) -> Iterator["TableFile"]:
+    """`path` is "-" for standard input."""
     with ExitStack() as stack:
         stream: Any = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
-        yield TableFile(path, stream, choices, known)
+        yield TableFile(path, stream, choices, expected)
 
 
 class TableFile:
-    def __init__(self, path: str, stream: IO[bytes], choices: Choices, known: Sequence[str]) -> None:
-        self.path, self.choices, self.remarks = path, choices, Remarks()
+    def __init__(self, path: str, stream: IO[bytes], choices: Choices, expected: Expected) -> None:
+        self.path, self.choices, self.expected, self.remarks = path, choices, expected, Remarks()
         self.name = "standard input" if path == "-" else path
         self.has_header, self.format = True, ""
         self.names: list[str] = []
+        self._text: Text | None = None
         self._delimited: Delimited | None = None
-        self._blocks = self._with_clear_errors(self._read(stream, known))
+        self._blocks = self._with_clear_errors(self._read(stream))
         self.head = next(self._blocks)
 
     @property
     def separator(self) -> str | None:
-        return self._delimited and self._delimited.separator  # type: ignore[return-value]
+        return self._delimited.separator if self._delimited else None
+
+    def layout(self) -> Expected:
+        """What to expect of the next file from the same source."""
+        return Expected(self.names, self.has_header, self._text.encoding if self._text else None, self.separator)
 
     def blocks(self) -> Iterator[pl.DataFrame]:
         """Frames with a column for each name, and `LINE`. Text is stripped, and null if empty."""
@@ -93,7 +98,7 @@ class TableFile:
             as_format = "" if isinstance(error, ValueError) or not self.format else f" as {self.format}"
             raise ValueError(f"cannot read {self.name}{as_format}: {str(error).splitlines()[0]}") from None
 
-    def _read(self, stream: Any, known: Sequence[str]) -> Iterator[pl.DataFrame]:
+    def _read(self, stream: Any) -> Iterator[pl.DataFrame]:
         """The first bytes tell the format, so a wrong extension or none does no harm."""
         stream = stream if hasattr(stream, "peek") else io.BufferedReader(stream)
         on_disk = self.path != "-" and stream.seekable()
@@ -105,17 +110,19 @@ class TableFile:
             yield from self._named(parquet_blocks(Path(self.path).absolute() if on_disk else stream.read()))
         elif start.startswith(WORKBOOKS):
             self._set_format("a workbook", "row")
-            yield from self._tidied(iter([sheet_cells(stream.read(), self.choices.sheet, known, self.remarks)]), known)
+            cells = sheet_cells(stream.read(), self.choices.sheet, self.expected.names, self.remarks)
+            yield from self._tidied(iter([cells]))
         else:
-            blocks = text_blocks(stream, self.choices.encoding, not self.choices.no_quotes)
-            head = next(blocks, b"").removeprefix(codecs.BOM_UTF8)
-            if opening := JSON_START.match(head):
+            self._text = Text(stream, self.choices.encoding, self.expected.encoding, not self.choices.no_quotes)
+            blocks = iter(self._text)
+            head = next(blocks, b"")
+            if JSON_START.match(head) or self.path.lower().removesuffix(".gz").endswith(JSON_SUFFIXES):
                 self._set_format("JSON", "record")
-                yield from self._named(json_blocks(chain([head], blocks), bool(opening[1])))
+                yield from self._named(json_blocks(chain([head], blocks)))
             else:
                 self._set_format("delimited text", "line")
-                self._delimited = Delimited(head, self.choices)
-                yield from self._tidied(map(self._delimited.cells, chain([head], blocks)), known)
+                self._delimited = Delimited(head, self.choices, self.expected.separator)
+                yield from self._tidied(map(self._delimited.cells, chain([head], blocks)))
 
     def _set_format(self, name: str, unit: str) -> None:
         self.format, self.remarks.unit = name, unit
@@ -125,6 +132,8 @@ class TableFile:
 
     def _set_names(self, names: list[str]) -> None:
         check_width(len(names))
+        if not names:
+            raise ValueError("it is empty")
         if repeated := [name for name, count in Counter(names).items() if count > 1]:
             raise ValueError(f"more than one column is named {repeated[0]!r}")
         self.names = names
@@ -137,9 +146,9 @@ class TableFile:
             absent = set(self.names) - set(block.columns)
             yield strip_cells(block).with_columns(pl.lit(None).alias(name) for name in absent)
 
-    def _tidied(self, blocks: Iterator[pl.DataFrame], known: Sequence[str]) -> Iterator[pl.DataFrame]:
+    def _tidied(self, blocks: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         first = strip_cells(next(blocks))
-        heading = find_heading(first, self.choices.header, known, self.remarks)
+        heading = find_heading(first, self.choices.header, self.expected, self.remarks)
         self.has_header = any(heading.cells)
         self._set_names(heading.names)
         if self._delimited:
