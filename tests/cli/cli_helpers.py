@@ -24,7 +24,7 @@ class Result:
     @property
     def table(self):
         assert self.status == 0, self.err
-        return pd.read_csv(io.StringIO(self.out), keep_default_na=False, float_precision="round_trip")
+        return pd.read_csv(io.StringIO(self.out), keep_default_na=False)
 
     def line(self, start):
         """The first line of the output that starts so, with single spaces."""

@@ -181,6 +181,12 @@ def test_an_unclear_comma_is_announced_and_can_be_settled(tmp_path):
     assert train(file, "--decimal", ",")[1].predict(table).max() < 1.4
 
 
+def test_points_between_thousands_are_told_from_decimals(tmp_path):
+    amounts = pd.DataFrame({"*": np.arange(50) % 9, "price": np.arange(50) * 10 + 800})
+    result, _ = train(saved(amounts.assign(price=amounts.price.map(european).str[:-3] + " €"), tmp_path / "t.csv"))
+    assert "from 800 to 1,290" in result.line("Task") and "read 1.000 as 1000" in result.err
+
+
 def test_a_total_in_any_language_is_no_row(tmp_path, expected):
     (file := tmp_path / "t.csv").write_text(f"{CSV},Yhteensä,,,,{CLEAN.price.sum():.2f}\n", "utf-8")
     assert np.array_equal(train(file)[1].predict(CLEAN), expected)

@@ -172,6 +172,8 @@ def test_a_merely_useful_column_is_no_leak(file):
         (["--target", "price", "--sheet", "2"], "--sheet does not apply"),
         (["--target", "price", "--out", "nowhere/model"], "nowhere does not exist"),
         (["--target", "price", "--out", "houses.csv"], "would replace"),
+        (["--target", "rooms", "--exposure", "price", "--loss", "huber"], "log link"),
+        (["--target", "price", "--report", "page", "--out", "page"], "--report: page would replace"),
         ([], "--target"),
     ],
 )
@@ -194,6 +196,44 @@ def test_the_default_name_never_replaces_an_earlier_model(file, monkeypatch):
     assert {path.name for path in file.parent.glob("*.hedgerow")} == {"houses.hedgerow", "houses-2.hedgerow"}
 
 
+@pytest.mark.parametrize("target", ["price", "city"])
+def test_the_report_judges_a_model_on_rows_that_it_never_saw(file, monkeypatch, target):
+    calls, report = [], hedgerow.report
+    monkeypatch.setitem(vars(hedgerow), "report", lambda *arguments: calls.append(arguments) or report(*arguments))
+    train(file, "--report", file.with_name("report.html"), target=target)
+    ((model, X, y),) = calls
+    held = houses().tax.isin(X["tax"])
+    assert y.to_list() == houses()[target][held].tolist() and 20 < held.sum() < 28
+    assert np.array_equal(model.predict(X), fitted_in_python(houses()[~held], target, type(model)).predict(X))
+    assert target in file.with_name("report.html").read_text("utf-8")
+
+
+def test_an_exposure_is_an_offset_that_predict_needs_too(tmp_path):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"age": random.integers(18, 80, 300), "years": random.uniform(0.1, 9, 300)})
+    table["claims"] = random.poisson(table.years * np.where(table.age < 30, 1.0, 0.2))
+    file, model_file = saved(table, tmp_path / "policies.csv"), tmp_path / "model.hedgerow"
+    train(file, "--exposure", "years", "--report", tmp_path / "report.html", target="claims")
+    model = hedgerow.GradientBoostingRegressor(n_estimators=12, loss="poisson")
+    model.fit(table[["age"]], table.claims, offset=np.log(table.years)).save(tmp_path / "python.hedgerow")
+    expected = pytest.approx(model.predict(table, offset=np.log(table.years)))
+    output = run("predict", model_file, file, "--explain").table
+    assert output.prediction.to_numpy() == expected and np.exp(output.iloc[:, 1:].sum(axis=1).to_numpy()) == expected
+    assert (
+        run("predict", tmp_path / "python.hedgerow", file, "--exposure", "years").table.prediction.to_numpy()
+        == expected
+    )
+    assert "--exposure" in refusal("predict", tmp_path / "python.hedgerow", file)
+    assert "'years'" in refusal("predict", model_file, stdin=b"age,claims\n30,1\n")
+    assert "line 3: 'years' is empty" in refusal("predict", model_file, stdin=b"age,years\n30,1\n40,\n")
+
+
+def test_the_automatic_recipe_is_printed(file):
+    model = file.with_name("model")
+    result = run("train", file, "--target", "price", "--drop", "sold", "--out", model)
+    assert f"Recipe: {hedgerow.load(model).recipe_}" in result.out
+
+
 def test_compare_scores_each_method_as_train_does(file):
     compared = run("compare", file, "--target", "price", *QUICK)
     for method in ("boosting", "adaboost", "forest"):
@@ -204,11 +244,13 @@ def test_compare_scores_each_method_as_train_does(file):
 
 def test_the_demo_beats_a_constant(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("webbrowser.open", lambda address: False)
-    result = run("demo")
+    opened = []
+    monkeypatch.setattr("webbrowser.open", opened.append)
+    result = run("demo", "--open")
     assert result.status == 0, result.err
     assert number(result.line("boosting").split()[1]) > 90 > 65 > number(result.line("a constant").split()[2])
     assert result.line("malignant").startswith("malignant,malignant,")
+    assert opened == [page.resolve().as_uri() for page in tmp_path.iterdir()] and opened[0].endswith("tour.html")
 
 
 def test_help_needs_no_heavy_library():

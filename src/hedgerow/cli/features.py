@@ -7,11 +7,12 @@ from typing import Any
 
 import polars as pl
 
-from hedgerow.cli.problem import NOTES_KEY
+from hedgerow.cli.problem import NOTES_KEY, check_amounts
 from hedgerow.cli.reading.choices import LINE, Expected, listed, match_name, nearest, shown, tidy_text
 from hedgerow.cli.reading.columns import Conventions, Reading, is_text
 from hedgerow.cli.reading.numbers import FLAGS, is_marker
 from hedgerow.cli.reading.table_file import TableFile
+from hedgerow.runtime.views import Array
 from hedgerow.table.schema import Column
 
 KINDS = {"number": "number", "category": "text", "time": "date", "zoned time": "date", "duration": "stored"}
@@ -28,6 +29,16 @@ def expected_of(model: Any) -> Expected:
     schema, layout = model.model_.schema, model.model_.notes.get(NOTES_KEY, {}).get("layout", {})
     names = [str(name) for name in schema.names] if schema.named else []
     return Expected(**{"has_header": schema.named} | layout | {"names": names})
+
+
+def _exposure_column(model: Any, file: TableFile, given: str | None) -> str | None:
+    notes = model.model_.notes
+    if given and not (notes.get("offset") and model.model_.link == "log"):
+        raise ValueError("--exposure: the model was not fitted with an exposure")
+    name = file.find(given, "--exposure") if given else notes.get(NOTES_KEY, {}).get("exposure")
+    if notes.get("offset") and not name:
+        raise ValueError("the model was fitted with an offset; if that was the log of a column, name it in --exposure")
+    return name
 
 
 def _spelling(level: Any) -> Any:
@@ -67,9 +78,10 @@ class _Levels:
 
 
 class Features:
-    def __init__(self, model: Any, file: TableFile, kept: Sequence[str]) -> None:
+    def __init__(self, model: Any, file: TableFile, kept: Sequence[str], exposure: str | None) -> None:
         self.file, self.notes = file, model.model_.notes.get(NOTES_KEY, {})
-        self.columns: Sequence[Column] = model.model_.schema.columns
+        self.exposure = _exposure_column(model, file, exposure)
+        self.columns = [*model.model_.schema.columns, *([Column(self.exposure, "number")] if self.exposure else [])]
         self.sources = self._find(kept)
         self.levels = {column.name: _Levels(column) for column in self.columns if column.kind == "category"}
         conventions = Conventions(file, file.head.select(self.sources))
@@ -119,8 +131,13 @@ class Features:
         widths = " or ".join(map(str, dict.fromkeys(map(len, layouts))))
         raise ValueError(f"{self.file.name} has {len(self.file.names)} columns, but the model takes {widths}, in order")
 
-    def read(self, block: pl.DataFrame) -> pl.DataFrame:
-        return pl.DataFrame([self._column(block, place) for place in range(len(self.columns))])
+    def read(self, block: pl.DataFrame) -> tuple[pl.DataFrame, Array | None]:
+        """The model's columns in its order, and the exposure."""
+        columns = [self._column(block, place) for place in range(len(self.columns))]
+        if not self.exposure:
+            return pl.DataFrame(columns), None
+        amounts = check_amounts(columns.pop().alias(self.sources[-1]), block, self.file, "the exposure")
+        return pl.DataFrame(columns), amounts
 
     def _column(self, block: pl.DataFrame, place: int) -> pl.Series:
         column, source, reading = self.columns[place], self.sources[place], self.readings[place]
@@ -142,5 +159,5 @@ class Features:
         if column.kind == "category":
             values, unseen = self.levels[column.name].match(values)
             remark = f"{source!r} has values that training never saw, which count as missing"
-            self.file.remarks.add_at(remark, block[LINE].filter(unseen))  # type: ignore[arg-type]
+            self.file.remarks.add_at(remark, block[LINE].filter(unseen))
         return values.alias(str(column.name))

@@ -15,6 +15,7 @@ METHODS = {"boosting": "GradientBoosting", "adaboost": "AdaBoost", "forest": "Ra
 TASKS = {"regression": "Regressor", "classification": "Classifier"}
 # These need Python objects or an earlier model, or have an option of their own.
 NOT_OFFERED = {"callback", "warm_start", "categorical_features"}
+LOG_LOSSES = ("poisson", "gamma", "tweedie")
 WORDS = {"none": None, "true": True, "false": False}
 
 
@@ -67,6 +68,14 @@ def _value(text: str) -> Any:
     except (ValueError, SyntaxError):
         return text
     return list(value) if isinstance(value, tuple) else value
+
+
+def with_log_link(method: str, options: dict[str, str | None]) -> dict[str, str | None]:
+    """The options for a model whose prediction grows in step with an exposure."""
+    loss = options["loss"] or LOG_LOSSES[0]
+    if method != "boosting" or loss not in LOG_LOSSES:
+        raise ValueError(f"--exposure needs --method boosting and a --loss with a log link: {', '.join(LOG_LOSSES)}")
+    return options | {"loss": loss}
 
 
 def make_estimator(method: str, task: str, options: dict[str, str | None]) -> Any:

@@ -6,6 +6,7 @@ import sys
 import tempfile
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, suppress
+from itertools import count
 from pathlib import Path
 from typing import IO, Any
 
@@ -15,6 +16,12 @@ from hedgerow.runtime.atomic_file import replacing
 
 FORMULA = r"^[=@\t\r]|^[-+]."
 UNWRITABLE = {".xlsx", ".xls", ".xlsm", ".ods", ".json", ".zip"}
+
+
+def unused_path(stem: str, suffix: str) -> str:
+    """A name in the current folder that replaces nothing."""
+    names = (f"{stem}{f'-{number}' * (number > 1)}{suffix}" for number in count(1))
+    return next(name for name in names if not Path(name).exists())
 
 
 def check_output(path: str, option: str, others: Sequence[str]) -> None:

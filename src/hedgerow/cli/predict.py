@@ -16,21 +16,23 @@ from hedgerow.cli.printing import note
 from hedgerow.cli.problem import find_columns
 from hedgerow.cli.reading.choices import Choices
 from hedgerow.cli.reading.table_file import TableFile, open_table
+from hedgerow.runtime.views import Array
 
 MOST_CELLS = 2**21  # Of results at a time, which matters with many classes.
 
 
-def _results(model: Any, X: pl.DataFrame) -> list[pl.Series]:
+def _results(model: Any, X: pl.DataFrame, exposure: Array | None) -> list[pl.Series]:
     if model.model_.classes is None:
-        values = model.predict(X)
+        # The rate times the exposure is what an offset of its log gives, and is defined at 0 too.
+        values = model.predict(X) if exposure is None else model.predict(X, offset=np.zeros(len(X))) * exposure
         if values.ndim == 1:
             return [pl.Series("prediction", values)]
         names = getattr(model, "quantile", None) or range(1, values.shape[1] + 1)
         return [pl.Series(f"prediction_{name}", column) for name, column in zip(names, values.T, strict=True)]
-    chances, labels = model.predict_proba(X), model.classes_.tolist()
+    chances, labels = model.predict_proba(X), pl.Series("prediction", model.classes_.tolist())
     return [
-        pl.Series("prediction", labels).gather(np.argmax(chances, axis=1)),
-        *(pl.Series(f"probability_{label}", column) for label, column in zip(labels, chances.T, strict=True)),
+        labels.gather(np.argmax(chances, axis=1)),
+        *(pl.Series(f"probability_{label}", column) for label, column in zip(labels.cast(pl.String), chances.T, strict=True)),
     ]
 
 
@@ -46,16 +48,20 @@ def _explanations(model: Any, X: pl.DataFrame) -> list[pl.Series]:
     return [pl.Series("base", np.full(len(X), base)), *shares]
 
 
-def _predictions(model: Any, table: TableFile, kept: list[str], explain: bool) -> Iterator[pl.DataFrame]:
-    features = Features(model, table, kept)
+def _predictions(
+    model: Any, table: TableFile, kept: list[str], explain: bool, exposure: str | None
+) -> Iterator[pl.DataFrame]:
+    features = Features(model, table, kept, exposure)
     # The columns now come in the model's order, and a frame of polars cannot have integers for names.
     model.model_ = replace(model.model_, schema=replace(model.model_.schema, named=False))
     most_rows = max(1, MOST_CELLS // (len(model.model_.base) * (model.n_features_in_ if explain else 1)))
     for block in table.blocks():
         for start in range(0, len(block) or 1, most_rows):
             rows = block.slice(start, most_rows)
-            X = features.read(rows)
-            results = _results(model, X) + (_explanations(model, X) if explain else [])
+            X, amounts = features.read(rows)
+            results = _results(model, X, amounts) + (_explanations(model, X) if explain else [])
+            if explain and amounts is not None:
+                results.append(pl.Series("log_exposure", amounts).log())
             if taken := [column.name for column in results if column.name in kept]:
                 raise ValueError(f"--keep: the output has its own column named {taken[0]!r}")
             yield pl.DataFrame([*map(rows.get_column, kept), *results])
@@ -67,8 +73,17 @@ def _predictions(model: Any, table: TableFile, kept: list[str], explain: bool) -
 @click.option("--out", metavar="FILE", help="A .csv, .tsv, .jsonl or .parquet file; by default CSV on standard output.")
 @click.option("--keep", multiple=True, metavar="COLUMN", help="Copy a column, such as an id. May be repeated.")
 @click.option("--explain", is_flag=True, help="Add each column's contribution to the raw score (its SHAP value).")
+@click.option("--exposure", metavar="COLUMN", help="The exposure, if its column is not named as it was in training.")
 @file_options
-def predict(model_file: str, file: str, out: str | None, keep: tuple[str, ...], explain: bool, **options: Any) -> None:
+def predict(
+    model_file: str,
+    file: str,
+    out: str | None,
+    keep: tuple[str, ...],
+    explain: bool,
+    exposure: str | None,
+    **options: Any,
+) -> None:
     """Apply a saved model to a table.
 
     FILE is in any format that train reads, or by default standard input. Rows keep their order.
@@ -79,6 +94,6 @@ def predict(model_file: str, file: str, out: str | None, keep: tuple[str, ...], 
         check_output(out, "--out", [model_file, file])
     model = hedgerow.load(model_file)
     with open_table(file, take(Choices, options), expected_of(model)) as table:
-        write_table(_predictions(model, table, find_columns(table, keep, "--keep"), explain), out)
+        write_table(_predictions(model, table, find_columns(table, keep, "--keep"), explain, exposure), out)
     for sentence in table.remarks.sentences():
         note(sentence)

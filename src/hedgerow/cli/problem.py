@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from sklearn.base import clone
 
 from hedgerow.cli.printing import counted
 from hedgerow.cli.reading.choices import LINE, Choices, Expected, match_name, shown
-from hedgerow.cli.reading.columns import as_text
+from hedgerow.cli.reading.columns import Reading, as_text
 from hedgerow.cli.reading.inference import Inference, TypedColumn, why_useless
 from hedgerow.cli.reading.table_file import TableFile, open_table
 from hedgerow.cli.target import Target, read_target
@@ -27,6 +27,7 @@ class Roles:
     drop: Sequence[str] = ()
     weight: str | None = None
     group: str | None = None
+    exposure: str | None = None
     text: Sequence[str] = ()
     number: Sequence[str] = ()
 
@@ -38,6 +39,7 @@ class Rows:
     lines: Array
     weight: Array | None = None
     groups: Array | None = None
+    exposure: Array | None = None
 
     def __len__(self) -> int:
         return len(self.y)
@@ -46,10 +48,17 @@ class Rows:
         arrays = {name: values[mask] for name, values in vars(self).items() if isinstance(values, np.ndarray)}
         return replace(self, X=self.X.filter(mask), **arrays)
 
+    @property
+    def offset(self) -> dict[str, Array]:
+        """The argument that tells `fit` and `predict` of the exposure."""
+        return {} if self.exposure is None else {"offset": np.log(self.exposure)}
+
     def fit(self, estimator: Any) -> Any:
         """A fitted copy of the estimator."""
-        takes_groups = self.groups is not None and "groups" in inspect.signature(estimator.fit).parameters
-        return clone(estimator).fit(self.X, self.y, self.weight, **({"groups": self.groups} if takes_groups else {}))
+        extras = self.offset
+        if self.groups is not None and "groups" in inspect.signature(estimator.fit).parameters:
+            extras["groups"] = self.groups
+        return clone(estimator).fit(self.X, self.y, self.weight, **extras)
 
 
 @dataclass(frozen=True)
@@ -58,12 +67,15 @@ class Problem:
     rows: Rows
     target: Target
     columns: dict[str, TypedColumn]
-    unused: dict[str, str] = field(default_factory=dict)  # For each other column, its role or why it is left out.
+    unused: dict[str, str]  # For each other column, its role or why it is left out.
+    exposure: dict[str, Reading]  # Its column, if there is one.
 
     def notes(self) -> dict[str, Any]:
         """What `predict` needs to read the next file as this one was read."""
+        readings = {name: column.reading for name, column in self.columns.items()} | self.exposure
         return {
-            "readings": {name: asdict(column.reading) for name, column in self.columns.items()},
+            "readings": {name: asdict(reading) for name, reading in readings.items()},
+            "exposure": next(iter(self.exposure), None),
             "layout": asdict(self.file.layout()),
             "target": self.target.values.name,
         }
@@ -78,7 +90,11 @@ def find_columns(file: TableFile, wanted: Sequence[str], option: str) -> list[st
 def _assign(file: TableFile, roles: Roles) -> dict[str, str]:
     """The option that names each column."""
     named = [(file.find(roles.target, "--target"), "target")]
-    named += [(file.find(name, f"--{role}"), role) for role in ("weight", "group") if (name := getattr(roles, role))]
+    named += [
+        (file.find(name, f"--{role}"), role)
+        for role in ("weight", "group", "exposure")
+        if (name := getattr(roles, role))
+    ]
     named += [(name, "drop") for name in find_columns(file, roles.drop, "--drop")]
     assigned: dict[str, str] = {}
     for name, role in named:
@@ -87,16 +103,15 @@ def _assign(file: TableFile, roles: Roles) -> dict[str, str]:
     return assigned
 
 
-def _amounts(inference: Inference, name: str, option: str, wanted: Array) -> Array:
-    """A column in which each wanted row must have a number of 0 or more."""
-    numbers = inference.column(name, True).values
-    if not numbers.dtype.is_numeric():
-        raise ValueError(f"{option}: {name!r} must hold numbers")
+def check_amounts(numbers: pl.Series, frame: pl.DataFrame, file: TableFile, option: str) -> Array:
+    """Weights and exposures, which every row of the frame must have."""
+    if not (numbers.dtype.is_numeric() or numbers.dtype == pl.Null):
+        raise ValueError(f"{option}: {numbers.name!r} must hold numbers")
     values = numbers.cast(pl.Float64).to_numpy()
-    if len(bad := np.flatnonzero(wanted & ~((values >= 0) & np.isfinite(values)))):
-        line, cell = inference.frame.select(LINE, name).row(int(bad[0]))
+    if len(bad := np.flatnonzero(~((values >= 0) & np.isfinite(values)))):
+        line, cell = frame[LINE][int(bad[0])], frame[numbers.name][int(bad[0])]
         held = "is empty" if cell is None else f"holds {shown(cell)}"
-        raise ValueError(f"{inference.file.place(line)}: {name!r} {held}, but {option} needs a number of 0 or more")
+        raise ValueError(f"{file.place(line)}: {numbers.name!r} {held}, but {option} needs a number of 0 or more")
     return values
 
 
@@ -114,50 +129,67 @@ def _is_total(target: Target) -> bool:
     return bool(abs(numbers[-1]) > 2 * np.abs(rest).max() and np.isclose(numbers[-1], rest.sum(), rtol=1e-4, atol=0))
 
 
+def _rows_with_a_target(file: TableFile, lines: pl.Series, target: Target) -> Array:
+    kept = target.values.is_not_null().to_numpy().copy()
+    file.remarks.add_at(f"left out {counted(int((~kept).sum()), 'row')} without a target", lines.filter(~kept))
+    if _is_total(target):
+        file.remarks.add_at("left out the last row, whose target is the total of the others", lines[-1:])
+        kept[-1] = False
+    return kept
+
+
+def _forced_kinds(file: TableFile, roles: Roles, assigned: dict[str, str]) -> dict[str, str]:
+    """The columns that the user has declared to be text or numbers."""
+    kinds: dict[str, str] = {}
+    for kind in ("text", "number"):
+        for name in find_columns(file, getattr(roles, kind), f"--{kind}"):
+            other = kinds.get(name) or assigned.get(name)
+            if other and (other, kind) != ("target", "number"):
+                raise ValueError(f"{name!r} is given to both --{other} and --{kind}")
+            kinds[name] = kind
+    return kinds
+
+
 def read_problem(path: str, choices: Choices, roles: Roles) -> Problem:
+    if roles.exposure and roles.task == "classification":
+        raise ValueError("--exposure needs a target of counts or amounts, not --task classification")
     is_position = roles.target == "last" or (roles.target.isdecimal() and len(roles.target) < 4)
     with open_table(path, choices, Expected([] if is_position else [roles.target])) as file:
         frame = file.whole()
     assigned = _assign(file, roles)
+    forced, column_of = _forced_kinds(file, roles, assigned), {role: name for name, role in assigned.items()}
     if frame.is_empty():
         raise ValueError(f"{file.name} has no rows of data")
-    column_of = {role: name for name, role in assigned.items()}
-    as_categories, as_numbers = find_columns(file, roles.text, "--text"), find_columns(file, roles.number, "--number")
-    if both := set(as_categories) & set(as_numbers):
-        raise ValueError(f"{both.pop()!r} is given to both --text and --number")
-    for name in [*as_categories, *(name for name in as_numbers if name != column_of["target"])]:
-        if name in assigned:
-            raise ValueError(f"{name!r} is given to --{assigned[name]}, so --text and --number do not apply to it")
 
-    inference, lines = Inference(file, frame), frame[LINE].to_numpy()
-    target = read_target(inference, column_of["target"], roles.task, column_of["target"] in as_numbers)
-    kept = target.values.is_not_null().to_numpy().copy()
-    file.remarks.add_at(f"left out {counted(int((~kept).sum()), 'row')} without a target", lines[~kept].tolist())
-    if _is_total(target):
-        file.remarks.add_at("left out the last row, whose target is the total of the others", lines[-1:].tolist())
-        kept[-1] = False
-    weight = _amounts(inference, column_of["weight"], "--weight", kept) if roles.weight else None
-    if weight is not None:
-        file.remarks.add_at("left out the rows whose weight is 0", lines[kept & (weight == 0)].tolist())
-        kept &= weight > 0
+    inference, task = Inference(file, frame), "regression" if roles.exposure else roles.task
+    target = read_target(inference, column_of["target"], task, column_of["target"] in forced)
+    kept = _rows_with_a_target(file, frame[LINE], target)
+    amounts = {role: inference.column(column_of[role], True) for role in ("weight", "exposure") if role in column_of}
+    for role, column in amounts.items():
+        zeros = np.flatnonzero(kept)[
+            check_amounts(column.values.filter(kept), frame.filter(kept), file, f"--{role}") == 0
+        ]
+        file.remarks.add_at(f"left out the rows whose {role} is 0", frame[LINE].gather(zeros))
+        kept[zeros] = False
     if (distinct := target.values.filter(kept).n_unique()) < 2:
         held = "the same value in every row" if distinct else "no values to learn from"
         raise ValueError(f"--target: {column_of['target']!r} has {held}")
 
     frame = frame.filter(kept)
-    columns, unused = _read_features(Inference(file, frame), assigned, as_categories, as_numbers)
+    columns, unused = _read_features(Inference(file, frame), assigned, forced)
     rows = Rows(
         X=pl.DataFrame([column.values for column in columns.values()]),
         y=target.values.filter(kept).to_numpy(),
-        lines=lines[kept],
-        weight=None if weight is None else weight[kept],
+        lines=frame[LINE].to_numpy(),
         groups=_groups(frame[column_of["group"]]) if roles.group else None,
+        **{role: column.values.filter(kept).cast(pl.Float64).to_numpy() for role, column in amounts.items()},
     )
-    return Problem(file, rows, target, columns, unused)
+    exposure = {column_of["exposure"]: amounts["exposure"].reading} if roles.exposure else {}
+    return Problem(file, rows, target, columns, unused, exposure)
 
 
 def _read_features(
-    inference: Inference, assigned: dict[str, str], as_categories: list[str], as_numbers: list[str]
+    inference: Inference, assigned: dict[str, str], forced: dict[str, str]
 ) -> tuple[dict[str, TypedColumn], dict[str, str]]:
     columns, unused = {}, {}
     distinct_rows = inference.frame.drop(LINE).hash_rows().n_unique()
@@ -165,10 +197,9 @@ def _read_features(
         if name in assigned:
             unused[name] = "left out: --drop" if assigned[name] == "drop" else f"the {assigned[name]}"
             continue
-        column = inference.text(name) if name in as_categories else inference.column(name, name in as_numbers)
+        column = inference.text(name) if forced.get(name) == "text" else inference.column(name, name in forced)
         has_a_code = column.stray is not None and (column.values == column.values[column.stray]).sum() > 1
-        is_wanted = has_a_code or name in as_categories or name in as_numbers
-        reason = None if is_wanted else why_useless(column.values, distinct_rows)
+        reason = None if has_a_code or name in forced else why_useless(column.values, distinct_rows)
         if column.stray is not None and not reason:
             inference.file.remarks.add_at(
                 f"{name!r} is read as text, for it holds {column.about}; --missing {shown(column.values[column.stray])}"

@@ -69,6 +69,11 @@ def latest_split(rows: Rows) -> Split | None:
     return None
 
 
+def _middle(estimator: Any) -> int:
+    """Of several quantiles, the one that is scored."""
+    return int(np.abs(np.atleast_1d(getattr(estimator, "quantile", None) or 0.5) - 0.5).argmin())
+
+
 def run_trial(rows: Rows, estimator: Any, split: Split) -> Trial:
     classes, truth = np.unique(rows.y, return_inverse=True) if is_classifier(estimator) else (None, rows.y)
     predicted = np.zeros((len(rows), 1 if classes is None else len(classes)))
@@ -80,9 +85,11 @@ def run_trial(rows: Rows, estimator: Any, split: Split) -> Trial:
         seconds.append(time.perf_counter() - start)
         first = model if first is None else first
         if classes is None:
-            values = model.predict(unseen.X).reshape(len(unseen), -1)
-            predicted[held, 0] = np.median(values, axis=1)
-            constant[held] = np.average(seen.y, weights=seen.weight)
+            values = model.predict(unseen.X, **unseen.offset).reshape(len(unseen), -1)
+            predicted[held, 0] = values[:, _middle(estimator)]
+            constant[held, 0] = np.average(seen.y, weights=seen.weight)
+            if seen.exposure is not None:  # A constant rate.
+                constant[held, 0] *= unseen.exposure / np.average(seen.exposure, weights=seen.weight)
         else:
             predicted[np.ix_(held, classes.searchsorted(model.classes_))] = model.predict_proba(unseen.X)
             totals = np.bincount(truth[~held], seen.weight, len(classes))

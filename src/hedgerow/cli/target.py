@@ -44,7 +44,7 @@ def _labels(inference: Inference, column: TypedColumn, name: str) -> pl.Series:
             return numbers.cast(pl.Int64)
     text = inference.text(name).values
     lower = text.str.to_lowercase()
-    if lower.drop_nulls().is_in([*FLAGS, *NO_LABEL]).all():
+    if lower.drop_nulls().is_in([*FLAGS, *NO_LABEL]).all() and lower.n_unique() < text.n_unique():
         text = lower
     return text.set(lower.is_in(NO_LABEL).fill_null(False), None)
 
@@ -58,7 +58,9 @@ def read_target(inference: Inference, name: str, task: str | None, as_number: bo
     values, kind, about = column.values, column.reading.kind, ""
     if kind == "number":
         numbers = values.cast(pl.Float64).fill_nan(None)
-        if task is None and _look_like_codes(numbers.drop_nulls()):
+        if task is None and values.dtype == pl.Boolean:
+            task = "classification"
+        elif task is None and _look_like_codes(numbers.drop_nulls()):
             task, about = (
                 "classification",
                 "its few values are read as classes; --task regression reads them as amounts",
@@ -71,7 +73,7 @@ def read_target(inference: Inference, name: str, task: str | None, as_number: bo
             is_few = task is None and numbers.n_unique() <= MOST_CODES
             return Target(numbers, "regression", "--task classification reads its few values as classes" * is_few)
     elif task != "classification":
-        if column.stray is not None and (task or values.n_unique() > MOST_CODES):
+        if column.stray is not None and (task or values.n_unique() > min(MOST_CODES, len(values) / ROWS_PER_CODE)):
             cell = shown(values[column.stray])
             raise ValueError(
                 f"{file.place(inference.frame[LINE][column.stray])}: the target {name!r} holds {column.about}; "

@@ -5,6 +5,8 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+import polars as pl
+
 LINE = "\0line"  # The column that holds each row's place in its file. No name in a file has a NUL left in it.
 EXAMPLES = 3
 INVISIBLE = str.maketrans("\xa0", " ", "\0\ufeff")
@@ -42,7 +44,7 @@ class Remarks:
     def add(self, remark: str) -> None:
         self.found.setdefault(remark, (0, []))
 
-    def add_at(self, remark: str, lines: Sequence[int]) -> None:
+    def add_at(self, remark: str, lines: Sequence[int] | pl.Series) -> None:
         if len(lines):
             count, first = self.found.get(remark, (0, []))
             self.found[remark] = count + len(lines), [*first, *lines[:EXAMPLES]][:EXAMPLES]
@@ -62,8 +64,14 @@ def tidy_text(text: str) -> str:
     return unicodedata.normalize("NFC", text).translate(INVISIBLE).strip()
 
 
+def column_name(text: str) -> str:
+    """polars takes "*" and "^...$" for patterns wherever they are names, so those go in brackets."""
+    name = tidy_text(text)
+    return f"[{name}]" if name == "*" or (name.startswith("^") and name.endswith("$")) else name
+
+
 def name_key(name: str) -> str:
-    return " ".join(tidy_text(name).casefold().split())
+    return " ".join(column_name(name).casefold().split())
 
 
 def match_name(wanted: str, names: Sequence[str]) -> str | None:

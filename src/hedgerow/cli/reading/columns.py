@@ -11,7 +11,8 @@ from hedgerow.cli.reading.dates import needing_order, shown_order, to_dates
 from hedgerow.cli.reading.numbers import MARKERS, Amount, read_amounts, shown_decimal, to_numbers
 from hedgerow.cli.reading.table_file import TableFile
 
-SAMPLE = 300
+SAMPLE, FEW = 300, 50
+OTHER_MARK = {".": ",", ",": "."}
 UNTIDY = r"[^\x01-\x7f]"
 
 
@@ -84,7 +85,7 @@ class Conventions:
         if name not in self._amounts:
             cells = self.text[name]
             marked = [cells.filter(cells.str.contains(mark, literal=True)) for mark in ".,"]
-            step = sum(map(len, marked)) // SAMPLE + 1
+            step = sum(map(len, marked)) // FEW + 1
             self._amounts[name] = read_amounts(pl.concat([each.gather_every(step) for each in marked]))
         return self._amounts[name]
 
@@ -112,18 +113,26 @@ class Conventions:
         if (proven := shown_decimal(amounts)) or not unclear:
             return proven or self._decimal or before
         example = unclear[0]
-        if "." in example.digits:
+        point = "." if "." in example.digits else ","
+        if self._decimal is None and self._has_thousands(name, point):
+            mark, is_safe = OTHER_MARK[point], False
+        elif point == ".":
             mark = self._decimal or (before if separator not in (None, ",") else None) or "."
             is_safe = (self._decimal or before or ("," if separator == ";" else ".")) == "."
         else:
             mark = self._decimal or before or ("," if separator == ";" and "$" not in example.unit else ".")
             is_safe = self._decimal is not None
         if not is_safe:
-            value, other = example.value(mark), "," if mark == "." else "."
+            value, other = abs(example.value(mark) or 0), OTHER_MARK[mark]
             self.file.remarks.add(
-                f"{name!r}: read {example.digits} as {abs(value or 0):g}; if not, add --decimal {other}"
+                f"{name!r}: read {example.digits} as {value:g}; if not, add --decimal {other}"
             )
         return mark
+
+    def _has_thousands(self, name: str, mark: str) -> bool:
+        """What writes the decimals of 1.200 in full writes those of 950 too."""
+        cells = self.text[name]
+        return cells.str.contains(rf"\d[{mark}]\d\d0\b").any() and cells.str.contains(r"^\D*[1-9]\d\d\D*$").any()
 
     def _order_of(self, name: str, before: str | None) -> str | None:
         if self.file.choices.date_order or not (days := needing_order(self.text[name])):

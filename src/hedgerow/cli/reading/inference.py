@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from hedgerow.cli.reading.choices import LINE, listed, shown
-from hedgerow.cli.reading.columns import Conventions, Reading, is_text, sample_of
+from hedgerow.cli.reading.columns import FEW, Conventions, Reading, is_text, sample_of
 from hedgerow.cli.reading.dates import any_reading
 from hedgerow.cli.reading.numbers import is_marker, is_number, read_amounts
 from hedgerow.cli.reading.table_file import TableFile
@@ -67,7 +67,7 @@ class Inference:
         return self.text(name)
 
     def _number_reading(self, sample: list[str]) -> Reading:
-        units = Counter(amount.unit for amount in read_amounts(sample))
+        units = Counter(amount.unit for amount in read_amounts(sample[:: len(sample) // FEW + 1]))
         return Reading("number", unit=units.most_common(1)[0][0] if units else "", missing=self.missing)
 
     def _convert(self, name: str, reading: Reading, whatever_is_odd: bool) -> TypedColumn:
@@ -84,7 +84,7 @@ class Inference:
             return self.text(name, f"{reading.kind}s, but also {shown(cells[stray])}", stray)
         what = f"a {reading.kind}" + (f" in {reading.unit}" if reading.unit else "")
         remark = f"{name!r}: read {listed(distinct, 3)} as missing, for it is not {what}"
-        self.file.remarks.add_at(remark, self.frame[LINE].gather(places).to_list())
+        self.file.remarks.add_at(remark, self.frame[LINE].gather(places))
         return TypedColumn(replace(reading, missing=(*self.missing, *distinct[:MOST_REMEMBERED])), values)
 
 
@@ -92,7 +92,7 @@ def why_useless(values: pl.Series, distinct_rows: int) -> str | None:
     """Why a column can teach a model nothing that holds for new rows."""
     if values.dtype.is_nested() or values.dtype in (pl.Binary, pl.Object):
         return "it holds lists, records or bytes"
-    filled = values.drop_nulls()
+    filled = values.drop_nulls().drop_nans()
     if not len(filled):
         return "it is empty"
     rows = len(filled) * distinct_rows / len(values)

@@ -29,6 +29,7 @@ MARKERS = frozenset(
     | {"missing", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 )
 FLAGS = {"true": 1.0, "false": 0.0}
+PLAIN_NUMBER = re.compile(r"(?i)[-+]?([0-9]+(\.[0-9]*)?|inf|infinity)|true|false")
 CURRENCY = r"[A-Z]{0,2}[$\xa2-\xa5\u20a0-\u20c0]|(?:USD|EUR|GBP|CHF|JPY|INR|Rs\.?)(?= )"
 UNIT_LETTER = r"(?:[^\W\d_]|[$\xa2-\xa5\u20a0-\u20c0%\u2030\xb0\"'])"
 AMOUNT = re.compile(
@@ -76,8 +77,10 @@ def is_marker(cell: str) -> bool:
 
 
 def is_number(cell: str) -> bool:
+    if PLAIN_NUMBER.fullmatch(cell):
+        return True
     amount = read_amount(cell)
-    return cell.lower() in FLAGS or (amount is not None and any(amount.value(mark) is not None for mark in DIGITS))
+    return amount is not None and any(amount.value(mark) is not None for mark in DIGITS)
 
 
 def shown_decimal(amounts: Iterable[Amount]) -> str | None:

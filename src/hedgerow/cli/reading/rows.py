@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from hedgerow.cli.reading.choices import LINE, Expected, Remarks, name_key, tidy_text
+from hedgerow.cli.reading.choices import LINE, Expected, Remarks, column_name, name_key
 from hedgerow.cli.reading.dates import is_date
 from hedgerow.cli.reading.delimited import CELLS
 from hedgerow.cli.reading.numbers import is_marker, is_number
@@ -91,7 +91,7 @@ class Heading:
 
     @property
     def names(self) -> list[str]:
-        return [tidy_text(cell or "") or f"column{place + 1}" for place, cell in enumerate(self.cells)]
+        return [column_name(cell or "") or f"column{place + 1}" for place, cell in enumerate(self.cells)]
 
 
 def find_heading(frame: pl.DataFrame, line: int | None, expected: Expected, remarks: Remarks) -> Heading:
@@ -126,7 +126,7 @@ def tidy_rows(frame: pl.DataFrame, heading: Heading, is_last: bool, remarks: Rem
 
     def skip(which: pl.Expr | pl.Series, remark: str) -> pl.DataFrame:
         mask = frame.select(which.alias("which")).to_series().fill_null(False)
-        remarks.add_at(remark, frame[LINE].filter(mask))  # type: ignore[arg-type]
+        remarks.add_at(remark, frame[LINE].filter(mask))
         return frame.filter(~mask) if mask.any() else frame
 
     if len(frame) and frame[LINE][0] < heading.data_line:
@@ -139,7 +139,7 @@ def tidy_rows(frame: pl.DataFrame, heading: Heading, is_last: bool, remarks: Rem
     if width > 1 and all(frame[name].has_nulls() for name in own):
         frame = skip(_filled(own) == 0, "skipped empty rows")
     lone = (_filled(own) == 1) & pl.col(own[0]).is_not_null() & (width > 2)
-    if any(heading.cells) and all(frame.schema[name] == pl.String for name in own):
+    if any(heading.cells) and pl.Float64 not in frame.dtypes:
         same = [pl.col(name).eq_missing(cell) for name, cell in zip(own, heading.cells, strict=True) if cell]
         repeats = pl.all_horizontal(same[len(same) > 2 :])  # A second file's first cell may start with its BOM.
         frame = skip(repeats | (lone & repeats.shift(-1)), "skipped a repeated title or header")
@@ -147,7 +147,7 @@ def tidy_rows(frame: pl.DataFrame, heading: Heading, is_last: bool, remarks: Rem
         frame = skip((pl.col(CELLS) == 1) & (width > 2), "skipped text that has no separator in it")
         last_named = max((place + 1 for place, cell in enumerate(heading.cells) if cell), default=width)
         short = frame[LINE].filter(frame[CELLS] < last_named)
-        remarks.add_at("too few cells, so the last columns are read as missing", short)  # type: ignore[arg-type]
+        remarks.add_at("too few cells, so the last columns are read as missing", short)
     if is_last and len(frame) > 1:
         trailing = lone.cast(pl.Int8).cum_min(reverse=True) == 1
         after_gap = (trailing & (pl.col(LINE).diff() > 1)).cast(pl.Int8).cum_max() == 1

@@ -14,7 +14,7 @@ from typing import IO, Any
 
 import polars as pl
 
-from hedgerow.cli.reading.choices import LINE, Choices, Expected, Remarks, match_name, suggest, tidy_text
+from hedgerow.cli.reading.choices import LINE, Choices, Expected, Remarks, column_name, match_name, suggest
 from hedgerow.cli.reading.delimited import Delimited, check_width
 from hedgerow.cli.reading.formats import json_blocks, numbered, parquet_blocks, sheet_cells
 from hedgerow.cli.reading.rows import find_heading, strip_cells, tidy_rows
@@ -140,7 +140,7 @@ class TableFile:
 
     def _named(self, blocks: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         """A key that the records of one block lack is a missing value."""
-        for block in numbered(block.rename(tidy_text) for block in blocks):
+        for block in numbered(block.rename(column_name) for block in blocks):
             if not self.names:
                 self._set_names(block.drop(LINE).columns)
             absent = set(self.names) - set(block.columns)
