@@ -32,7 +32,10 @@ def _results(model: Any, X: pl.DataFrame, exposure: Array | None) -> list[pl.Ser
     chances, labels = model.predict_proba(X), pl.Series("prediction", model.classes_.tolist())
     return [
         labels.gather(np.argmax(chances, axis=1)),
-        *(pl.Series(f"probability_{label}", column) for label, column in zip(labels.cast(pl.String), chances.T, strict=True)),
+        *(
+            pl.Series(f"probability_{label}", column)
+            for label, column in zip(labels.cast(pl.String), chances.T, strict=True)
+        ),
     ]
 
 

@@ -24,10 +24,7 @@ def _save_report(problem: Problem, model: Any, held: Array, path: str) -> None:
     if problem.target.task == "classification":
         held = held & np.isin(problem.rows.y, model.classes_)
     rows, name = problem.rows.take(held), problem.target.values.name
-    y = pl.Series(name, rows.y.tolist())
-    if rows.exposure is not None:
-        y = (y / rows.exposure).alias(f"{name} per {next(iter(problem.exposure))}")
-    hedgerow.report(model, rows.X, y).save(path)
+    hedgerow.report(model, rows.X, pl.Series(name, rows.y.tolist()), **rows.offset).save(path)
     click.echo(f"Saved {click.format_filename(path)}: a report on {len(rows):,} rows, by a model that never saw them.")
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
 import polars as pl
 
 from hedgerow.cli.reading.choices import shown, tidy_text
@@ -68,9 +69,9 @@ def as_text(cells: pl.Series) -> pl.Series:
     return text.replace(changed) if changed else text
 
 
-def sample_of(cells: pl.Series) -> list[str]:
+def sample_of(cells: pl.Series, size: int = SAMPLE) -> list[str]:
     filled = cells.drop_nulls()
-    return filled.gather_every(len(filled) // SAMPLE + 1).to_list()
+    return (filled if len(filled) <= size else filled[np.arange(size) * len(filled) // size]).to_list()
 
 
 class Conventions:
@@ -84,9 +85,7 @@ class Conventions:
     def _marked_amounts(self, name: str) -> list[Amount]:
         if name not in self._amounts:
             cells = self.text[name]
-            marked = [cells.filter(cells.str.contains(mark, literal=True)) for mark in ".,"]
-            step = sum(map(len, marked)) // FEW + 1
-            self._amounts[name] = read_amounts(pl.concat([each.gather_every(step) for each in marked]))
+            self._amounts[name] = read_amounts(sample_of(cells.filter(cells.str.contains("[.,]")), FEW))
         return self._amounts[name]
 
     @cached_property
@@ -114,8 +113,8 @@ class Conventions:
             return proven or self._decimal or before
         example = unclear[0]
         point = "." if "." in example.digits else ","
-        if self._decimal is None and self._has_thousands(name, point):
-            mark, is_safe = OTHER_MARK[point], False
+        if self._has_thousands(name, point):
+            mark, is_safe = OTHER_MARK[point], self._decimal == OTHER_MARK[point]
         elif point == ".":
             mark = self._decimal or (before if separator not in (None, ",") else None) or "."
             is_safe = (self._decimal or before or ("," if separator == ";" else ".")) == "."
@@ -124,9 +123,7 @@ class Conventions:
             is_safe = self._decimal is not None
         if not is_safe:
             value, other = abs(example.value(mark) or 0), OTHER_MARK[mark]
-            self.file.remarks.add(
-                f"{name!r}: read {example.digits} as {value:g}; if not, add --decimal {other}"
-            )
+            self.file.remarks.add(f"{name!r}: read {example.digits} as {value:g}; if not, add --decimal {other}")
         return mark
 
     def _has_thousands(self, name: str, mark: str) -> bool:
