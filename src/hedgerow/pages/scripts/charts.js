@@ -1,6 +1,21 @@
 // The marks and charts that several pages share.
-const MODEL = "var(--model)", DATA = "var(--data)", UP = "var(--up)", DOWN = "var(--down)", INK = "var(--ink)";
-const PALETTE = ["#4c86d8", "#ee8a3c", "#3fae73", "#d4567f", "#9a6fdc", "#d6b125", "#3cb6c6", "#a5714e", "#8ea83a", "#8b93a1"];
+const MODEL = "var(--model)",
+  DATA = "var(--data)",
+  UP = "var(--up)",
+  DOWN = "var(--down)",
+  INK = "var(--ink)";
+const PALETTE = [
+  "#4c86d8",
+  "#ee8a3c",
+  "#3fae73",
+  "#d4567f",
+  "#9a6fdc",
+  "#d6b125",
+  "#3cb6c6",
+  "#a5714e",
+  "#8ea83a",
+  "#8b93a1",
+];
 const HALO = { stroke: "var(--card)", strokeWidth: 4, paintOrder: "stroke" };
 
 const classColour = (k) => PALETTE[k] ?? d3.hcl(k * 137.5, 55, 50 + 8 * (k % 3)).formatHex();
@@ -18,7 +33,10 @@ const figure = (value) => value.toLocaleString("en", { maximumSignificantDigits:
 function tick(value, _, ticks = [value]) {
   const largest = d3.max(ticks, Math.abs);
   if (largest < 1e-4 || largest >= 1e15) return value ? d3.format(".3~e")(value) : "0";
-  return (value + 0).toLocaleString("en", { maximumSignificantDigits: 12, notation: largest >= 1e4 ? "compact" : "standard" });
+  return (value + 0).toLocaleString("en", {
+    maximumSignificantDigits: 12,
+    notation: largest >= 1e4 ? "compact" : "standard",
+  });
 }
 
 // Draw into the chart of this name, if the page has one. `describe` takes the width and returns Plot's options.
@@ -31,7 +49,10 @@ function draw(root, name, describe) {
     Plot.plot({
       width,
       height: Math.round(Math.min(320, Math.max(220, width * 0.68))),
-      marginTop: 24, marginRight: 16, marginBottom: 36, marginLeft: 46,
+      marginTop: 24,
+      marginRight: 16,
+      marginBottom: 36,
+      marginLeft: 46,
       color: { type: "identity" },
       r: { type: "identity" },
       opacity: { type: "identity" },
@@ -47,7 +68,13 @@ function draw(root, name, describe) {
 function scaleOf(axis, letters) {
   const scale = { domain: axis.domain, label: shorten(axis.name, 40) };
   if (axis.isTime) {
-    return { ...scale, type: "utc", domain: axis.domain.map((s) => s * 1000), transform: (s) => (s === null ? null : s * 1000), tickFormat: undefined };
+    return {
+      ...scale,
+      type: "utc",
+      domain: axis.domain.map((s) => s * 1000),
+      transform: (s) => (s === null ? null : s * 1000),
+      tickFormat: undefined,
+    };
   }
   if (!axis.levels.length) return scale;
   return { ...scale, ticks: d3.range(axis.levels.length), tickFormat: (at) => shorten(axis.levels[at], letters) };
@@ -74,7 +101,10 @@ const seriesColour = (data, at) => (data.classes.length > 2 ? classColour(data.s
 // A curve for each class in its colour; or for each quantile, of which the last is the one that the page follows.
 const seriesMarks = (data, axis, curves) =>
   curves.map((curve, at) =>
-    curveMark(axis, curve, { stroke: seriesColour(data, at), strokeOpacity: data.classes.length || at === curves.length - 1 ? 1 : 0.4 }),
+    curveMark(axis, curve, {
+      stroke: seriesColour(data, at),
+      strokeOpacity: data.classes.length || at === curves.length - 1 ? 1 : 0.4,
+    }),
   );
 
 function rowDots(x, y, options) {
@@ -94,14 +124,22 @@ const fitChart = (actual, predicted, domain, target, style) => ({
 function key(names, colours) {
   const widths = names.map((name) => textWidth(`● ${name}`, 600) + 10);
   return names.map((name, at) =>
-    Plot.text([`● ${name}`], { frameAnchor: "top-right", dx: -d3.sum(widths.slice(at + 1)), dy: -20, fill: colours[at], fontWeight: 600 }),
+    Plot.text([`● ${name}`], {
+      frameAnchor: "top-right",
+      dx: -d3.sum(widths.slice(at + 1)),
+      dy: -20,
+      fill: colours[at],
+      fontWeight: 600,
+    }),
   );
 }
 
 function logTicks(low, high) {
   const powers = d3.range(Math.floor(Math.log10(low)), Math.log10(high)).map((power) => +`1e${power}`);
   const ticks = powers.flatMap((power) => (powers.length > 3 ? [power] : [power, 3 * power]));
-  return ticks.filter((value) => low <= value && value <= high).filter((_, at) => at % Math.ceil(powers.length / 8) === 0);
+  return ticks
+    .filter((value) => low <= value && value <= high)
+    .filter((_, at) => at % Math.ceil(powers.length / 8) === 0);
 }
 
 // Loss against rounds, with the best round marked, the dropped rounds shaded and perhaps a cursor at `now`.
@@ -111,23 +149,64 @@ function learningChart({ label, lines, best, kept }, now) {
   const watched = lines[1] ?? lines[0];
   const valueAt = (line, round) => line.values[d3.bisectCenter(line.rounds, round)];
   // Log scales keep a long fit, or a steep first fall, from hiding the turn.
-  const long = last > 200, [lowest, highest] = d3.extent(watched.values), [floor, ceiling] = d3.extent(lines.flatMap((line) => line.values));
+  const long = last > 200,
+    [lowest, highest] = d3.extent(watched.values),
+    [floor, ceiling] = d3.extent(lines.flatMap((line) => line.values));
   const steep = lowest > 0 && highest > 10 * lowest;
   const along = long ? Math.log(best) / Math.log(last) : best / last;
   const side = along > 0.55 ? { textAnchor: "end", dx: -5 } : { textAnchor: "start", dx: 5 };
   return {
     x: long
-      ? { type: "log", domain: [1, last], label: "round", ticks: d3.range(Math.log10(last + 1)).map((power) => 10 ** power) }
+      ? {
+          type: "log",
+          domain: [1, last],
+          label: "round",
+          ticks: d3.range(Math.log10(last + 1)).map((power) => 10 ** power),
+        }
       : { domain: [0, last], label: "round", ticks: d3.ticks(0, last, 5).filter(Number.isInteger) },
-    y: steep ? { label, type: "log", domain: [Math.max(floor, lowest / 10), ceiling], ticks: logTicks(Math.max(floor, lowest / 10), ceiling) } : { label, nice: true },
+    y: steep
+      ? {
+          label,
+          type: "log",
+          domain: [Math.max(floor, lowest / 10), ceiling],
+          ticks: logTicks(Math.max(floor, lowest / 10), ceiling),
+        }
+      : { label, nice: true },
     marks: [
-      kept < last && Plot.rect([0], { x1: kept, x2: last, fill: DATA, fillOpacity: 0.13, title: () => "These rounds were dropped." }),
-      lines.map((line, at) => Plot.line(line.values, { x: line.rounds, y: line.values, stroke: colours[at], strokeWidth: 2, marker: last === 1, clip: steep })),
-      lines.length > 1 && key(lines.map((line) => line.name), colours),
+      kept < last &&
+        Plot.rect([0], {
+          x1: kept,
+          x2: last,
+          fill: DATA,
+          fillOpacity: 0.13,
+          title: () => "These rounds were dropped.",
+        }),
+      lines.map((line, at) =>
+        Plot.line(line.values, {
+          x: line.rounds,
+          y: line.values,
+          stroke: colours[at],
+          strokeWidth: 2,
+          marker: last === 1,
+          clip: steep,
+        }),
+      ),
+      lines.length > 1 &&
+        key(
+          lines.map((line) => line.name),
+          colours,
+        ),
       best && [
         Plot.ruleX([best], { strokeDasharray: "3 3" }),
         Plot.dot([0], { x: best, y: valueAt(watched, best), r: 5, stroke: INK }),
-        Plot.text([`best: round ${best.toLocaleString("en")}`], { x: best, frameAnchor: "top", dy: 4, ...side, fill: INK, ...HALO }),
+        Plot.text([`best: round ${best.toLocaleString("en")}`], {
+          x: best,
+          frameAnchor: "top",
+          dy: 4,
+          ...side,
+          fill: INK,
+          ...HALO,
+        }),
       ],
       now > 0 && [
         Plot.ruleX([now], { stroke: INK }),

@@ -1,8 +1,10 @@
 // A slider over `rounds`, with play, pause and the arrow keys. Returns a function that shows the current frame again.
 function player(root, rounds, show, startAt = 0) {
-  const slider = root.querySelector(".player input"), button = root.querySelector(".play");
+  const slider = root.querySelector(".player input"),
+    button = root.querySelector(".play");
   const sentence = root.querySelector(".sentence");
-  const first = rounds[0], last = first + rounds.length - 1;
+  const first = rounds[0],
+    last = first + rounds.length - 1;
   const pace = Math.max(90, Math.min(1100, 12000 / rounds.length));
   let timer = null;
   Object.assign(slider, { min: first, max: last, value: first + startAt });

@@ -20,6 +20,8 @@ async function start() {
     }).observe(root);
   }
   // In a notebook, the frame grows to fit the page.
-  new ResizeObserver(() => frameElement?.style.setProperty("height", `${document.body.offsetHeight + 2}px`)).observe(document.body);
+  new ResizeObserver(() => frameElement?.style.setProperty("height", `${document.body.offsetHeight + 2}px`)).observe(
+    document.body,
+  );
   document.body.dataset.ready = "";
 }
