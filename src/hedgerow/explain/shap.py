@@ -32,7 +32,7 @@ def contributions(model: Model, table: Table, threads: int, cover: int = WEIGHT)
     paths = Paths(model.trees, cover, len(model.base))
     scale = 1 / model.trees.n_rounds if model.combiner == "mean" else 1.0
     explainer, features = Explainer(paths, model.feature_sources, scale), model.features(table)
-    values = np.zeros((table.n_rows, table.n_columns, len(model.base)))
+    values = np.zeros((table.n_rows, len(model.schema.columns), len(model.base)))
     blocks, visits = -(-table.n_rows // ROWS), len(model.trees.nodes)
     longest = max(1, LEAST_VISITS // visits, min(MOST_VISITS // visits, -(-blocks // threads)))
     rows = [(start * ROWS, min(stop * ROWS, table.n_rows)) for start, stop in spans(blocks, longest, threads)]

@@ -12,7 +12,7 @@ import numpy as np
 from hedgerow.estimators.ranking import RawScorer
 from hedgerow.estimators.targets import recode_labels
 from hedgerow.estimators.tasks import probabilities_from
-from hedgerow.explain.dependence import dependence
+from hedgerow.explain.dependence import probe
 from hedgerow.explain.shap import fitted_model
 from hedgerow.explain.stages import Stages
 from hedgerow.model.model import Model
@@ -98,7 +98,7 @@ class Subject:
     def describe(self) -> str:
         trees = self.model.trees
         rounds = f"{counted(trees.n_rounds, 'round')}, " if len(trees) > trees.n_rounds else ""
-        size = f"{counted(len(self.y), 'row')} of {counted(self.table.n_columns, 'column')}"
+        size = f"{counted(len(self.y), 'row')} of {counted(len(self.model.schema.columns), 'column')}"
         about = f"{type(self.estimator).__name__} with {rounds}{counted(len(trees), 'tree')}, on {size}."
         if self.output is None:
             return about
@@ -164,10 +164,15 @@ class Subject:
         return [1] if self.classes else list(range(self.predicted.shape[1]))[-MOST_SERIES:]
 
     def dependence(self, grids: dict[int, Array], rounds: list[int], n_rows: int) -> Iterator[Array]:
-        """Averaged over rows whose predictions are evenly spread, so that a few can stand for all."""
-        values = math.prod(map(len, grids.values())) * (np.count_nonzero(self.importances) + len(self.model.base))
-        alike = len(grids) == self.table.n_columns and self.offset is None
+        """(cells, predictions) after each of `rounds`. A few rows with evenly spread predictions stand for all."""
+        added = len(self.model.level_counts) - len(self.model.schema.columns)
+        values = math.prod(map(len, grids.values())) * (
+            np.count_nonzero(self.importances) + added + len(self.model.base)
+        )
+        alike = len(grids) == len(self.model.schema.columns) and self.offset is None
         n_rows = 1 if alike else min(n_rows, len(self.y), 1 + MOST_PROBE_VALUES // int(values))
         order = np.lexsort((self.predicted[:, -1], self.predicted.argmax(axis=1) * bool(self.classes)))
-        background = self.take(order[(2 * np.arange(n_rows) + 1) * len(order) // (2 * n_rows)])
-        return dependence(self.stages, background.table, grids, rounds, background.predict)
+        rows = order[(2 * np.arange(n_rows) + 1) * len(order) // (2 * n_rows)]
+        background = self.take(rows)
+        for raw in self.stages.raw(probe(self.model, self.table, rows, grids), rounds):
+            yield background.predict(raw.reshape(-1, n_rows, raw.shape[1])).mean(axis=1)

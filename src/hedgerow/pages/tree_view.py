@@ -18,11 +18,8 @@ NAMED_LEVELS = 4
 class TreeView:
     def __init__(self, subject: Subject, most_nodes: int) -> None:
         self.subject, self.most_nodes, model = subject, most_nodes, subject.model
-        derived = list(zip(model.feature_names, model.level_counts, strict=True))[len(model.schema.columns) :]
-        self.columns = [
-            *model.schema.columns,
-            *(Column(name, "number" if count < 0 else "category", tuple(range(count))) for name, count in derived),
-        ]
+        derived = model.feature_names[len(model.schema.columns) :]
+        self.columns = [*model.schema.columns, *(Column(name, "number") for name in derived)]
 
     def added(self, round_number: int) -> list[int]:
         """The trees of a round that bear on the output shown."""
@@ -37,6 +34,8 @@ class TreeView:
         """A column's name, and the test that sends a row left."""
         threshold, feature, _, level_set, _ = tree.nodes[at].item()
         column = self.columns[feature]
+        if len(self.subject.model.schema.columns) <= feature < self.subject.table.n_columns and threshold < 1:
+            return column_name(column), "is false"  # Whether a text has a word.
         if level_set < 0:
             test = "is present" if threshold == np.inf else f"≤ {value_text(column, threshold)}"
             return column_name(column), test
