@@ -47,6 +47,7 @@ FORMS = {
     "BOM and a line for Excel": b"\xef\xbb\xbfsep=|\n" + csv_of(CLEAN, sep="|"),
     "title rows": f"Sales, by town\n\nExported,2024-05-01\n{CSV}".encode(),
     "two rows of names and one of units": "".join(["When,,Size,,,\n", LINES[0], ",,m2,-,$,$\n", *LINES[1:]]).encode(),
+    "dashes for units": "".join([LINES[0], ",,-,-,-,\n", *LINES[1:]]).encode(),
     "a second section": "".join([*LINES[:60], ",,,,,\n  \nSouth,,,,,\n", LINES[0], *LINES[60:]]).encode(),
     "two files joined": "".join([*LINES[:60], "\ufeff", LINES[0], *LINES[60:]]).encode(),
     "totals and a source": f"{CSV}Total,,1,2,3,4\n\nSource: the land registry,,,,,\n".encode(),

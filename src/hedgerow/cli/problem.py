@@ -49,7 +49,7 @@ class Rows:
         return replace(self, X=self.X.filter(mask), **arrays)
 
     @property
-    def offset(self) -> dict[str, Array]:
+    def offset(self) -> dict[str, Any]:
         """The argument that tells `fit` and `predict` of the exposure."""
         return {} if self.exposure is None else {"offset": np.log(self.exposure)}
 

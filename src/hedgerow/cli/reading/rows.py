@@ -59,6 +59,15 @@ class _Top:
         words = self.words(index)
         return bool(words) and all(words) and not any(self.recurs(index))
 
+    def is_units(self, index: int) -> bool:
+        """A row of units, in which a dash may stand for none, or a rule of dashes under the header."""
+        row, below = self.rows[index], self.rows[index + 1 :]
+        if not below or sum(bool(row[place]) for place in self.typed) < 2:
+            return False
+        cells = set(filter(None, row))
+        is_rule = not "".join(cells).strip("-") and not any(cells.intersection(other) for other in below)
+        return is_rule or self.is_heading(index)
+
     def counts_up(self, index: int) -> bool:
         """Whether the row is 0, 1, 2 and so on, as pandas names columns, and no row of small whole numbers."""
         below = [cell for row in self.rows[index + 1 :] for cell in row if cell]
@@ -109,7 +118,7 @@ def find_heading(frame: pl.DataFrame, line: int | None, expected: Expected, rema
         return Heading([None] * Counter(widths[first:]).most_common(1)[0][0], lines[first])
     remarks.add_at("skipped what is above the header", lines[:index])
     below = index + 1
-    if below + 1 < len(lines) and top.is_heading(below) and sum(bool(top.rows[below][i]) for i in top.typed) > 1:
+    if below < len(lines) and top.is_units(below):
         remarks.add_at("skipped a row of units or notes below the header", [lines[below]])
         below += 1
     return Heading(list(top.rows[index][: widths[index]]), lines[below - 1] + 1)
