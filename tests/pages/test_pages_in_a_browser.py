@@ -131,6 +131,19 @@ def test_the_curve_is_the_model_and_the_residual_axis_is_fixed(show):
     assert domains[0] == domains[1]
 
 
+def test_with_several_columns_the_curve_is_the_mean_prediction_of_the_rows_there(show):
+    X, y = houses()
+    X["rooms"] = (X["size"] // 50).astype(int)
+    model = hedgerow.RandomForestRegressor(n_estimators=4).fit(X, y)
+    tab = show(hedgerow.step_through(model, X, y))
+    go_to(tab, 4)
+    tab.get_by_label("Column").select_option(label="rooms")
+    x, drawn = np.array(chart(tab, "curve").evaluate(LINE)[-1]).T
+    means, near = pd.Series(model.predict(X)).groupby(X.rooms).mean(), np.abs(x - x.round()) < 0.3
+    assert set(x[near].round()) == {1, 2, 3, 4}
+    np.testing.assert_allclose(drawn[near], means[x[near].round()], atol=0.5)
+
+
 def test_keys_play_and_clicks(show):
     X, y = houses()
     model = hedgerow.GradientBoostingRegressor(n_estimators=100, max_depth=6, learning_rate=0.3)

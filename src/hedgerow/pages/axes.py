@@ -1,15 +1,17 @@
 """A column laid along the axis of a chart."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from hedgerow.pages.page import rounded
 from hedgerow.pages.subject import Subject
 from hedgerow.pages.wording import column_name, value_text
 from hedgerow.runtime.views import Array
 
-MOST_LEVELS, MARGIN, FAR, LARGEST = 10, 0.03, 0.5, 1e150
+MOST_LEVELS, POOLED_ROWS, MARGIN, FAR, LARGEST = 10, 25, 0.03, 0.5, 1e150
 
 
 def extent(values: Array) -> list[float]:
@@ -47,6 +49,21 @@ class Axis:
             known = np.isin(values, self.levels) | (np.isnan(values) & np.isnan(self.levels[-1]))
             values = np.where(known, np.searchsorted(self.levels, values) + spread, np.nan)
         return np.where((self.domain[0] <= values) & (values <= self.domain[1]), values, np.nan)
+
+    def local_means(self, subject: Subject, cells: int) -> Callable[[Array], Array]:
+        """A function from values for each row to their mean in each cell. Thinly filled cells are pooled."""
+        places, cells = self.places(subject), len(self.levels) or cells
+        shown = np.flatnonzero(~np.isnan(places))
+        if not len(shown):
+            return lambda values: np.tile(values.mean(axis=0), (cells, 1))
+        cell_of = np.interp(places[shown], self.domain, [0, cells]).astype(np.intp).clip(max=cells - 1)
+        filled, cell_of, counts = np.unique(cell_of, return_inverse=True, return_counts=True)
+        least = 1 if len(self.levels) else max(1, min(POOLED_ROWS, len(shown) // POOLED_ROWS))
+        pool = np.unique((counts.cumsum() - counts) // least, return_inverse=True)[1]
+        pool_of = pool[cell_of]
+        means = csr_array((1 / np.bincount(pool_of)[pool_of], (pool_of, shown)), (pool[-1] + 1, len(places)))
+        nearest = pool[np.interp(np.arange(cells), filled, np.arange(len(filled))).round().astype(np.intp)]
+        return lambda values: (means @ values)[nearest]
 
     def for_chart(self, drawn: Subject) -> dict[str, Any]:
         return {

@@ -18,7 +18,7 @@ from hedgerow.runtime.views import Array
 
 # Together these keep any page under 5 MB.
 SCORED_ROWS, DRAWN_ROWS, LISTED_ROWS, FRAMES, TREE_NODES = 10_000, 500, 12, 120, 30_000
-CURVE_COLUMNS, CURVE_CELLS, CURVE_ROWS = 8, 640, 32
+CURVE_COLUMNS, CURVE_CELLS, EXACT_CELLS = 8, 64, 400
 SURFACE_COLUMNS, SURFACE_CELLS, SURFACE_ROWS, SHADES = 4, 7_000, 16, 16
 
 
@@ -42,16 +42,22 @@ def steps(estimator: Any, X: Any, y: Any, offset: Any = None, output: int | None
     rounds = sorted({first, *thinned(last, FRAMES), min(best_round(subject) or last, last)})
     with_previous = sorted({*rounds, *(count - 1 for count in rounds if count > first)})
 
-    errors, predicted, residuals, votes = {}, [], [], []
+    axes = [Axis(subject, column) for column in subject.ranking[:CURVE_COLUMNS]]
+    local_means = [axis.local_means(subject, CURVE_CELLS) for axis in axes]
+    errors, curves, predicted, residuals, votes = {}, {}, [], [], []
     for count, raw in zip(with_previous, subject.stages.raw(subject.table, with_previous), strict=True):
         answers = subject.predict(raw)
         errors[count] = subject.error(answers)
+        curves[count] = [means(answers[:, subject.series]).T for means in local_means]
         if count in rounds:
             predicted.append(answers[chosen].argmax(axis=1) if subject.classes else answers[chosen, -1])
             residuals.append(drawn.residuals(answers[chosen]))
             votes += [_lead(raw[chosen], drawn.y)] if subject.model.link == "say" else []
 
-    axes = [Axis(subject, column) for column in subject.ranking[:CURVE_COLUMNS]]
+    if len(axes) == 1 and subject.offset is None:  # With one column, the model itself can be drawn.
+        exact = subject.dependence({axes[0].index: axes[0].grid(EXACT_CELLS)}, with_previous, 1)
+        curves = {count: [curve.T[subject.series]] for count, curve in zip(with_previous, exact, strict=True)}
+
     view = TreeView(subject, TREE_NODES // len(rounds))
     return {
         "about": whole.describe(),
@@ -68,11 +74,7 @@ def steps(estimator: Any, X: Any, y: Any, offset: Any = None, output: int | None
         "predicted": np.array(predicted) if subject.classes else rounded(predicted, 6),
         "residuals": rounded(votes or residuals, 6),
         "weights": _weights(subject, X, y, rounds)[:, chosen] if subject.method == "adaboost" else None,
-        "curves": map_in_threads(
-            lambda axis: _curves(subject, axis, CURVE_CELLS // max(2, len(axes)), rounds, with_previous),
-            axes,
-            estimator._threads,
-        ),
+        "curves": [_curves(subject, {m: each[at] for m, each in curves.items()}, rounds) for at in range(len(axes))],
         "surfaceAxes": SURFACE_COLUMNS,
         "surfaces": _surfaces(subject, axes[:SURFACE_COLUMNS], rounds) if subject.classes else {},
         "trees": [_tree(subject, view, count) if count else None for count in rounds],
@@ -92,7 +94,7 @@ def _lead(votes: Array, y: Array) -> Array:
 
 def _residual_domain(subject: Subject, residuals: Array) -> list[float]:
     if subject.classes:
-        return [0 if len(subject.classes) > 2 else -1, 1]
+        return [-0.03 if len(subject.classes) > 2 else -1.03, 1.03]
     ends = [0.0, *extent(residuals[0]), *extent(residuals[-1])]
     return [min(ends), max(ends)]
 
@@ -104,10 +106,8 @@ def _weights(subject: Subject, X: Any, y: Any, rounds: list[int]) -> Array:
     return rounded([weights for count, weights in enumerate(replay, 1) if count in rounds])
 
 
-def _curves(subject: Subject, axis: Axis, cells: int, rounds: list[int], with_previous: list[int]) -> dict[str, Any]:
+def _curves(subject: Subject, after: dict[int, Array], rounds: list[int]) -> dict[str, Any]:
     """(frames, series, cells), and for a lone series a faint curve: the last round's, or a forest's newest tree's."""
-    found = subject.dependence({axis.index: axis.grid(cells)}, with_previous, CURVE_ROWS)
-    after = {count: curve.T[subject.series] for count, curve in zip(with_previous, found, strict=True)}
     faint = [after.get(count - 1, after[count])[0] for count in rounds]
     if subject.method == "forest":
         faint = [count * after[count][0] - (count - 1) * before for count, before in zip(rounds, faint, strict=True)]

@@ -17,7 +17,7 @@ def number(value: float, digits: int = 4) -> str:
 
 
 def percent(share: float) -> str:
-    return f"{share:.1%}"
+    return f"{100 * share:.2g}%" if 0 < share < 0.001 else f"{share:.1%}"
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:

@@ -196,6 +196,10 @@ function learningChart({ label, lines, best, kept }, now) {
           lines.map((line) => line.name),
           colours,
         ),
+      now > 0 && [
+        Plot.ruleX([now], { stroke: INK }),
+        Plot.dot(lines, { x: now, y: (line) => valueAt(line, now), fill: colours, r: 4, clip: steep }),
+      ],
       best && [
         Plot.ruleX([best], { strokeDasharray: "3 3" }),
         Plot.dot([0], { x: best, y: valueAt(watched, best), r: 5, stroke: INK }),
@@ -207,10 +211,6 @@ function learningChart({ label, lines, best, kept }, now) {
           fill: INK,
           ...HALO,
         }),
-      ],
-      now > 0 && [
-        Plot.ruleX([now], { stroke: INK }),
-        Plot.dot(lines, { x: now, y: (line) => valueAt(line, now), fill: colours, r: 4, clip: steep }),
       ],
     ].filter(Boolean),
   };

@@ -73,7 +73,7 @@ views.steps = (root, data) => {
           y2,
           imageRendering: "pixelated",
           fill: (cell) => classColour(Math.floor(cell / shades)),
-          fillOpacity: (cell) => 0.12 + (0.4 * (cell % shades)) / shades,
+          fillOpacity: (cell) => 0.2 + (0.35 * (cell % shades)) / shades,
         }),
         rowDots(axes[a].places, axes[b].places, {
           ...rowStyle(frame),
