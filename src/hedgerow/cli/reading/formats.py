@@ -49,10 +49,9 @@ def sheet_cells(content: bytes, wanted: str | None, known: Sequence[str], remark
 
 def parquet_blocks(source: Path | bytes) -> Iterator[pl.DataFrame]:
     scan = pl.scan_parquet(source, glob=False)
-    schema = scan.collect_schema()
-    batches = iter(scan.collect_batches(chunk_size=max(1, PARQUET_CELLS // max(1, len(schema)))))
-    yield next(batches, pl.DataFrame(schema=schema))
-    yield from batches
+    n_rows, step = scan.select(pl.len()).collect().item(), PARQUET_CELLS // max(1, len(scan.collect_schema())) + 1
+    # Slices, because `collect_batches` reads ahead by several row groups, however large they are.
+    return (scan.slice(start, step).collect() for start in range(0, n_rows or 1, step))
 
 
 def json_blocks(blocks: Iterator[bytes]) -> Iterator[pl.DataFrame]:
