@@ -56,7 +56,7 @@ class GradientBoostingRegressor(GradientBoosting, Regressor):
         if loss == "quantile":
             return Quantile(self._levels(targets))
         if loss == "tweedie":
-            return Tweedie(self.tweedie_power or 1.5)
+            return Tweedie(self.tweedie_power or 1.5, unit_free=True)
         return Huber(self.huber_delta) if loss == "huber" else PLAIN_LOSSES.get(loss, SquaredError)()
 
     def _levels(self, targets: int) -> Array:

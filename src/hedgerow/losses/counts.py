@@ -17,14 +17,15 @@ class Tweedie(Loss):
 
     name, link, newton_leaves = "tweedie", "log", False
 
-    def __init__(self, power: float) -> None:
-        self.power = power
+    def __init__(self, power: float, unit_free: bool = False) -> None:
+        """With `unit_free` the derivatives are scaled as if y had a mean of 1, so penalties ignore its unit."""
+        self.power, self.unit_free, self.scale = power, unit_free, np.ones(1)
 
     @for_each_row
-    def derive(y: Any, raw: float, power: float, _: float) -> tuple[float, float, float]:
+    def derive(y: Any, raw: float, power: float, scale: float) -> tuple[float, float, float]:
         seen, expected = y * exp((1 - power) * raw), exp((2 - power) * raw)
         loss = seen * (2 / (power - 1)) + expected * (2 / (2 - power))
-        return loss, expected - seen, (2 - power) * expected + (power - 1) * seen
+        return loss, (expected - seen) * scale, ((2 - power) * expected + (power - 1) * seen) * scale
 
     def constant_part(self, y: Array) -> Array:
         return np.asarray(2 * y ** (2 - self.power) / ((1 - self.power) * (2 - self.power)))
@@ -42,10 +43,13 @@ class Tweedie(Loss):
     def start(self, scores: Scores, team: Team) -> Array:
         seen = weighted_mean(scores.target * np.exp((1 - self.power) * scores.raw), scores.row_weight)
         expected = weighted_mean(np.exp((2 - self.power) * scores.raw), scores.row_weight)
-        return np.asarray(np.log(np.maximum(seen / expected, 1e-100)))
+        factor = np.maximum(seen / expected, 1e-100)
+        if self.unit_free:
+            self.scale = 1 / (expected * factor ** (2 - self.power))
+        return np.asarray(np.log(factor))
 
-    def parameters(self) -> float:
-        return self.power
+    def parameters(self) -> Array:
+        return np.column_stack([np.full(len(self.scale), self.power), self.scale])
 
     def leaf_steps(self, newton: Array, scores: Scores, team: Team, leaves: LeafRows) -> Array:
         return damped(newton)

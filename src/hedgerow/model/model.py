@@ -13,6 +13,7 @@ from hedgerow.model.trees import GAIN, LEAVES, NODES, Trees
 from hedgerow.model.walk import Walker
 from hedgerow.runtime.threads import map_in_threads, spans
 from hedgerow.runtime.views import Array
+from hedgerow.table.derived import Derived, with_derived
 from hedgerow.table.schema import Schema
 from hedgerow.table.table import Table
 
@@ -36,7 +37,7 @@ INVERSE_LINKS: dict[str, Any] = {
     "say": lambda raw: expit(2 * raw) if raw.shape[1] == 1 else _softmax(2 * raw),
 }
 COMBINERS = ("sum", "mean", "median")
-MEDIAN_CELLS = 2**20
+MEDIAN_CELLS, DERIVED_VISITS = 2**20, 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,24 +50,29 @@ class Model:
     classes: Array | None = None
     extras: dict[str, Array] = field(default_factory=dict)
     notes: dict[str, Any] = field(default_factory=dict)  # Plain data that is saved with the model.
+    derived: tuple[Derived, ...] = ()
+    spread: "Model | None" = None  # Predicts the size of this model's errors, for intervals.
 
     def features(self, table: Table) -> Table:
         """The table that the trees read: the input's columns, then any derived ones."""
-        return table
+        return table if table.n_columns == len(self.level_counts) else with_derived(table, self.derived)
 
-    @property
+    @cached_property
     def feature_names(self) -> list[str]:
-        return [str(name) for name in self.schema.names]
+        words = [f'{self.schema.names[source]} has "{word}"' for source, word in self.schema.words]
+        return [*map(str, self.schema.names), *words, *(name for each in self.derived for name in each.names)]
 
-    @property
+    @cached_property
     def feature_sources(self) -> list[tuple[int, ...]]:
         """For each feature, the input columns that share its credit equally."""
-        return [(index,) for index in range(len(self.schema.columns))]
+        own = [*range(len(self.schema.columns)), *(source for source, _ in self.schema.words)]
+        return [*((source,) for source in own), *(each.sources for each in self.derived for _ in each.names)]
 
-    @property
+    @cached_property
     def level_counts(self) -> Array:
         """For each feature, its number of levels, or -1 if it is no category."""
-        return self.schema.level_counts
+        added = len(self.schema.words) + sum(len(each.names) for each in self.derived)
+        return np.append(self.schema.level_counts, np.full(added, -1))
 
     @cached_property
     def _walker(self) -> Walker:
@@ -78,9 +84,17 @@ class Model:
         return Sweeper(self.trees, counts) if can_sweep(self.trees, counts) else None
 
     def _in_spans(self, action: Any, table: Table, trees: range, out: Array, threads: int) -> Array:
-        visits = len(trees) + table.n_columns
+        def run(rows: tuple[int, int]) -> None:
+            if table.n_columns == len(self.level_counts):
+                action(table, rows, trees, out)
+            else:  # Deriving columns span by span bounds their memory, and shares the work among the threads.
+                part = self.features(table.take(np.arange(*rows)) if len(jobs) > 1 else table)
+                action(part, (0, part.n_rows), trees, out[rows[0] : rows[1]])
+
+        visits = len(trees) + table.n_columns + DERIVED_VISITS * (len(self.level_counts) - table.n_columns)
         longest = max(LEAST_VISITS // visits, min(MOST_VISITS // visits, -(-table.n_rows // threads)), 256)
-        map_in_threads(lambda rows: action(table, rows, trees, out), spans(table.n_rows, longest, threads), threads)
+        jobs = spans(table.n_rows, longest, threads)
+        map_in_threads(run, jobs, threads)
         return out
 
     def raw(self, table: Table, threads: int, offset: Array | None = None) -> Array:
@@ -92,7 +106,7 @@ class Model:
         return total / self.trees.n_rounds if self.combiner == "mean" else total
 
     def staged_raw(self, table: Table, threads: int, offset: Array | None = None) -> Iterator[Array]:
-        total = self._start(table, offset)
+        total, table = self._start(table, offset), self.features(table)
         for number in range(self.trees.n_rounds):
             if self.combiner == "median":
                 yield self._median(table, number + 1, threads)
@@ -129,7 +143,7 @@ class Model:
     def leaves(self, table: Table, trees: range, threads: int) -> Array:
         """(trees, rows): the node at which each row ends."""
         out = np.empty((len(trees), table.n_rows), np.int32)
-        return self._in_spans(self._walker.find_leaves, table, trees, out, threads)
+        return self._in_spans(self._walker.find_leaves, self.features(table), trees, out, threads)
 
     def response(self, raw: Array) -> Array:
         return np.asarray(INVERSE_LINKS[self.link](raw))
@@ -139,5 +153,8 @@ class Model:
         gains = self.trees.stats[:, GAIN]
         if tree_weights is not None:
             gains = gains * np.repeat(tree_weights, np.diff(self.trees.starts[:, NODES]))
-        gains = np.bincount(self.trees.nodes["column"] + 1, gains, len(self.schema.columns) + 1)[1:]
-        return gains / (gains.sum() or 1.0)
+        gains = np.bincount(self.trees.nodes["column"] + 1, gains, len(self.level_counts) + 1)[1:]
+        own = len(self.schema.columns)
+        for gain, sources in zip(gains[own:], self.feature_sources[own:] if len(gains) > own else [], strict=True):
+            gains[list(sources)] += gain / len(sources)
+        return gains[:own] / (gains[:own].sum() or 1.0)

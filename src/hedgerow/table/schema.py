@@ -4,6 +4,7 @@ import numbers
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from hedgerow.runtime.views import Array
 from hedgerow.table.columns import Kind, Level, Name, RawColumn, RawTable, as_category, plain_name, read_table
 from hedgerow.table.table import Table
+from hedgerow.table.words import word_flags
 
 MAX_LEVELS = 65_535
 DESCRIPTIONS = {
@@ -94,6 +96,7 @@ class Schema:
     columns: tuple[Column, ...]
     named: bool
     absent_is_missing: bool = False  # For the entries that a sparse matrix does not store; otherwise they are 0.
+    words: tuple[tuple[int, str], ...] = ()  # Each adds a 0/1 column: whether that text column has that word.
 
     @classmethod
     def infer(cls, raw: RawTable, categorical_features: Iterable[Any] | None = None) -> "Schema":
@@ -138,7 +141,10 @@ class Schema:
     def encode(self, raw: RawTable) -> Table:
         if raw.is_matrix and self._all_numbers:
             return Table(raw.columns, raw.n_rows, absent=np.nan if self.absent_is_missing else 0.0)
-        return Table([column.encode(raw.column(index)) for index, column in enumerate(self.columns)], raw.n_rows)
+        columns = [column.encode(raw.column(index)) for index, column in enumerate(self.columns)]
+        for source, pairs in groupby(self.words, lambda pair: pair[0]):
+            columns += word_flags(as_category(raw.column(source)), [word for _, word in pairs])
+        return Table(columns, raw.n_rows)
 
     def read(self, X: Any, reader: str = "the model") -> Table:
         return self.encode(self.find_columns(X, reader))
