@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from hedgerow.estimators.ranking import GradientBoostingRanker as GradientBoostingRanker
     from hedgerow.estimators.survival import GradientBoostingSurvival as GradientBoostingSurvival
     from hedgerow.explain.shap import shap_values as shap_values
+    from hedgerow.formats.onnx import to_onnx as to_onnx
     from hedgerow.loading import load as load
     from hedgerow.pages.report import report as report
     from hedgerow.pages.step_through import step_through as step_through
@@ -31,6 +32,7 @@ _MODULES = {
     "report": "pages.report",
     "shap_values": "explain.shap",
     "step_through": "pages.step_through",
+    "to_onnx": "formats.onnx",
 }
 __all__ = list(_MODULES)
 

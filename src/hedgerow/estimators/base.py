@@ -117,7 +117,7 @@ class TreeEnsemble(BaseEstimator):
             raise ValueError(f"max_features is {drawn}, but X has only {n_columns} columns")
         return TreeSettings(
             max_depth=chosen["max_depth"],
-            max_leaves=self.max_leaf_nodes,
+            max_leaves=chosen["max_leaf_nodes"],
             min_rows=chosen["min_samples_leaf"],
             min_hessian=self.min_child_weight,
             min_gain=self.min_split_gain,

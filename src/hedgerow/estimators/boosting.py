@@ -15,6 +15,7 @@ from hedgerow.losses.classification import Logistic, Softmax
 from hedgerow.losses.counts import Gamma, Poisson, Tweedie
 from hedgerow.losses.custom import Custom
 from hedgerow.losses.regression import AbsoluteError, Huber, Quantile, SquaredError
+from hedgerow.methods.intervals import interval
 from hedgerow.runtime.views import Array
 
 OBJECT_LOSS = "or an object with `value(y, raw)`, `gradient(y, raw)` and perhaps `hessian(y, raw)`"
@@ -58,6 +59,19 @@ class GradientBoostingRegressor(GradientBoosting, Regressor):
         if loss == "tweedie":
             return Tweedie(self.tweedie_power or 1.5, unit_free=True)
         return Huber(self.huber_delta) if loss == "huber" else PLAIN_LOSSES.get(loss, SquaredError)()
+
+    def predict_interval(self, X: Any, coverage: float = 0.9, *, offset: Any = None) -> tuple[Array, Array]:
+        """A low and a high bound for each row, which hold the target of about that share of new rows."""
+        if not 0 < coverage < 1:
+            raise ValueError(f"coverage must lie between 0 and 1, but is {coverage!r}")
+        if "error_scores" not in self._model.extras:
+            raise ValueError(
+                'intervals come from held-out rows of one target: fit with n_estimators="auto", X_val or '
+                'early_stopping="validation", and a loss other than "quantile"'
+            )
+        table = self._read(X)
+        raw = self._model.raw(table, self._threads, self._read_offset(offset, table.n_rows))
+        return interval(self._model, table, raw, coverage, self._threads)
 
     def _levels(self, targets: int) -> Array:
         levels = np.array(0.5 if self.quantile is None else self.quantile, np.float64, ndmin=1)

@@ -28,6 +28,7 @@ from hedgerow.losses.base import Loss
 from hedgerow.methods.booster import Booster, Member
 from hedgerow.methods.boosting import History, Schedule, Watched
 from hedgerow.methods.holdout import hold_out, places
+from hedgerow.methods.intervals import with_intervals
 from hedgerow.methods.recipe.recipe import Recipe
 from hedgerow.model.model import Model
 from hedgerow.runtime.views import Array
@@ -152,12 +153,19 @@ class GradientBoosting(TreeEnsemble):
             else:
                 member = self._member(data, validation, booster)
                 model = replace(booster, after_round=self._after_round(tick)).fit([member], earlier)
+                if (held := member.validation) is not None and training.classes is None:
+                    raw = model.raw(held.table, self._threads, held.offset)
+                    model = with_intervals(model, booster, held, raw, data, adaptive=False)
         self.model_: Model = self._complete(model, data)
         return self
 
     def _unset(self, name: str) -> tuple[Any, ...]:
         return (
-            (None,) if name == "n_iter_no_change" else () if name == "max_depth" and self.max_leaf_nodes else ("auto",)
+            (None,)
+            if name in ("n_iter_no_change", "max_leaf_nodes")
+            else ()
+            if name == "max_depth" and self.max_leaf_nodes
+            else ("auto",)
         )
 
     def _booster(self, training: Training, watched: Watched | None, seed: int, choices: dict[str, Any]) -> Booster:

@@ -52,11 +52,11 @@ class Cells(Bundle):
         labelled = len(self.gradients.labels) > 0
         self.wide, self.row_outputs = wide or labelled, 1 if labelled else self.outputs
         self.hessians, self.channels = 1 if self.wide else self.outputs, self.outputs + self.wide + self.counted
-        self.stride, self.row_stride = _padded(self.channels), _padded(self.row_outputs + self.wide + self.counted)
+        self.stride, self.row_stride = padded(self.channels), padded(self.row_outputs + self.wide + self.counted)
 
 
-def _padded(channels: int) -> int:
-    return channels if channels < 3 else int(round_up(channels, 4))
+def padded(channels: int) -> int:
+    return channels if channels < 3 else 4 if channels < 5 else int(round_up(channels, 8))
 
 
 @inline

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from hedgerow.grow import histograms, partition, scan, screen
-from hedgerow.grow.cells import Cells, Gradients
+from hedgerow.grow.cells import Cells, Gradients, padded
 from hedgerow.grow.growth import grow_tree
 from hedgerow.grow.layout import batch_size, plan_growth
 from hedgerow.grow.leaves import SUMS, Leaves, finish_tree, sum_leaves
@@ -38,7 +38,7 @@ class Grower:
             bounds=bounds,
             scales=np.full(2, 2.0 ** (31 - bins.n_rows.bit_length())),
             words=aligned_zeros(
-                bins.n_rows * round_up((1 if len(gradients.labels) else outputs) + 1 + counted, 4), np.int64
+                bins.n_rows * padded((1 if len(gradients.labels) else outputs) + 1 + counted), np.int64
             ),
             measures=aligned_zeros((team.size, 16), np.int64),
         )

@@ -52,11 +52,12 @@ def _add_cell(cells: Cells, scratch: Longs, at: int, row: int, stride: int) -> N
         cell[cells.outputs] += given[1]
         if cells.counted:
             cell[cells.outputs + 1] += 1
+    elif stride == 4:
+        store(scratch, 4 * at, load(scratch, 4 * at, 4) + load(words, 4 * row, 4))
     else:
-        for word in range(0, stride, 4):
-            store(
-                scratch, at * stride + word, load(scratch, at * stride + word, 4) + load(words, row * stride + word, 4)
-            )
+        cell, given = scratch[at * stride :], words[row * stride :]
+        for word in range(0, stride, 8):
+            store(cell, word, load(cell, word, 8) + load(given, word, 8))
 
 
 @inline
@@ -113,8 +114,12 @@ def _add_by_stride(histograms: Histograms, share: int, rows: Ints, bins: Array, 
         _add_any(histograms, share, rows, bins, first, last, 2)
     elif stride == LABELLED:
         _add_any(histograms, share, rows, bins, first, last, LABELLED)
+    elif stride == 4:
+        _add_any(histograms, share, rows, bins, first, last, 4)
+    elif stride == 8:
+        _add_any(histograms, share, rows, bins, first, last, 8)
     else:
-        _add_any(histograms, share, rows, bins, first, last, max(stride, 4))
+        _add_any(histograms, share, rows, bins, first, last, max(stride, 16))
 
 
 @kernel

@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from hedgerow.grow import histograms, levels, partition, screen, search
-from hedgerow.grow.cells import Cells
+from hedgerow.grow.cells import Cells, padded
 from hedgerow.grow.column_draws import draw_columns
 from hedgerow.grow.growth import Growth
 from hedgerow.grow.histograms import PITCH, PLACE, Histograms
@@ -59,7 +59,7 @@ def _plan_histograms(rows: partition.Partition, cells: Cells, slots: int) -> His
         places=places,
         plane=plane,
         pool=aligned_zeros((slots, plane * channels), np.int64),
-        scratch=aligned_zeros((shares, scratch_cells * round_up(channels, 4)), np.int64),
+        scratch=aligned_zeros((shares, scratch_cells * padded(channels)), np.int64),
         listed=aligned_zeros((shares, most_bins * channels), np.int64),
         listed_bins=aligned_zeros((shares, most_bins), np.int32),
         occupied=aligned_zeros((shares, round_up(most_bins // 64 + 1, 16)), np.int64),

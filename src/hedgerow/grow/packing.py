@@ -2,14 +2,17 @@
 
 import math
 
+import numpy as np
+
 from hedgerow.grow.cells import G_SCALE, H_SCALE, LIMIT, Cells, fine_units, output_rows, weight_parts
 from hedgerow.runtime.kernels import inline, kernel
 from hedgerow.runtime.lanes import where
 from hedgerow.runtime.maths import nearest, small_integer
 from hedgerow.runtime.team import Team
+from hedgerow.runtime.views import Longs, on_stack
 
 COARSE_SHARE = 0.1  # Of the rows; if more get too few units, the cells go wide.
-CHUNK_WORDS = 2048
+CHUNK, ROOM = 128, 256
 G_SUM, H_SUM, COARSE_ROWS = range(3)
 
 
@@ -20,14 +23,13 @@ def _capped(units: float) -> float:
 
 
 @inline
-def _pack_rows(
-    cells: Cells, share: int, rows: tuple[int, int], output: int, stride: int, wide: bool, weighted: bool
-) -> None:
-    gradients, words, outputs = cells.gradients, cells.words, cells.row_outputs
-    gradient, hessian = output_rows(cells, output)
+def _pack_rows(cells: Cells, share: int, output: int, start: int, out: Longs, wide: bool, weighted: bool) -> None:
+    """Fill `out` from row `start` on. Wide hessians go CHUNK places after their gradients."""
+    hessians = out[CHUNK : 2 * CHUNK]
+    gradients, (gradient, hessian) = cells.gradients, output_rows(cells, output)
     g_scale, h_scale, settled = cells.scales[G_SCALE], cells.scales[H_SCALE], gradients.settled
-    least, g_sum, h_sum, coarse = gradients.least_units, 0, 0, 0
-    for row in range(rows[0], rows[1]):
+    least, g_sum, h_sum, coarse, part = gradients.least_units, 0, 0, 0, 1 / cells.row_outputs
+    for row in range(start, start + len(out)):
         factor, copies = weight_parts(gradients, row, weighted)
         g, h = gradient[row] * factor * g_scale, hessian[row] * factor * h_scale
         g_units, h_units = (nearest(g) * copies, nearest(h) * copies) if weighted else (g, h)
@@ -36,12 +38,10 @@ def _pack_rows(
         g_lost, h_lost = (abs(g) < least) & (abs(gradient[row]) > settled), (h < least) & (hessian[row] > settled)
         coarse += where((g_lost | h_lost) & (factor > 0.0), small_integer(copies), 0)
         if wide:
-            words[row * stride + output] = fine_units(g, copies)
-            so_far = words[row * stride + outputs] if output else 0
-            words[row * stride + outputs] = so_far + fine_units(h * (1 / outputs), copies)
+            out[row - start], hessians[row - start] = fine_units(g, copies), fine_units(h * part, copies)
         else:
-            words[row * stride + output] = (small_integer(g_units) << 32) + h_whole
-    measures, started = cells.measures[share], output > 0 or rows[0] > cells.bounds[share]
+            out[row - start] = (small_integer(g_units) << 32) + h_whole
+    measures, started = cells.measures[share], output > 0 or start > cells.bounds[share]
     measures[G_SUM] = g_sum + measures[G_SUM] * started
     measures[H_SUM] = h_sum + measures[H_SUM] * started
     measures[COARSE_ROWS] = coarse + measures[COARSE_ROWS] * started
@@ -49,32 +49,39 @@ def _pack_rows(
 
 @kernel
 def _pack_plain(cells: Cells, share: int) -> None:
-    _pack_rows(cells, share, (cells.bounds[share], cells.bounds[share + 1]), 0, 1, False, False)
+    _pack_rows(
+        cells, share, 0, cells.bounds[share], cells.words[cells.bounds[share] : cells.bounds[share + 1]], False, False
+    )
 
 
 @kernel
 def _pack_weighted(cells: Cells, share: int) -> None:
-    _pack_rows(cells, share, (cells.bounds[share], cells.bounds[share + 1]), 0, 1, False, True)
-
-
-@kernel
-def _pack_wide(cells: Cells, share: int) -> None:
     _pack_rows(
-        cells, share, (cells.bounds[share], cells.bounds[share + 1]), 0, 2, True, len(cells.gradients.weight) > 0
+        cells, share, 0, cells.bounds[share], cells.words[cells.bounds[share] : cells.bounds[share + 1]], False, True
     )
 
 
 @kernel
 def _pack_any(cells: Cells, share: int) -> None:
-    stride, count_at, last = cells.row_stride, cells.row_outputs + cells.wide, cells.bounds[share + 1]
-    chunk = max(16, CHUNK_WORDS // stride)
-    for start in range(cells.bounds[share], last, chunk):
-        rows = (start, min(start + chunk, last))
-        for output in range(cells.row_outputs):
-            _pack_rows(cells, share, rows, output, stride, cells.wide, len(cells.gradients.weight) > 0)
-        for word in range(count_at, stride):
-            for row in range(rows[0], rows[1]):
-                cells.words[row * stride + word] = cells.counted and word == count_at
+    """Each channel is worked out side by side for a chunk of rows, where it vectorises, and then spread."""
+    stride, outputs, weighted = cells.row_stride, cells.row_outputs, len(cells.gradients.weight) > 0
+    room, last = on_stack(np.int64, ROOM), cells.bounds[share + 1]
+    for start in range(cells.bounds[share], last, CHUNK):
+        found, words = room[: min(CHUNK, last - start)], cells.words[start * stride :]
+        for output in range(outputs):
+            if cells.wide:
+                _pack_rows(cells, share, output, start, found, True, weighted)
+                for i in range(len(found)):
+                    words[i * stride + outputs] = room[CHUNK + i] + (words[i * stride + outputs] if output else 0)
+            elif weighted:
+                _pack_rows(cells, share, output, start, found, False, True)
+            else:
+                _pack_rows(cells, share, output, start, found, False, False)
+            for i in range(len(found)):
+                words[i * stride + output] = found[i]
+        for word in range(outputs + cells.wide, stride):
+            for i in range(len(found)):
+                words[i * stride + word] = cells.counted and word == outputs + cells.wide
 
 
 def _rescaled(scale: float, total: int, roundings: float, too_high: set[float]) -> float:
@@ -98,7 +105,7 @@ def pack(cells: Cells, team: Team, n_rows: float) -> None:
         if cells.row_stride == 1:
             team.run(_pack_weighted if len(cells.gradients.weight) else _pack_plain, cells)
         else:
-            team.run(_pack_wide if cells.wide and cells.row_stride == 2 else _pack_any, cells)
+            team.run(_pack_any, cells)
         *totals, coarse = map(sum, zip(*cells.measures[:, :3].tolist(), strict=True))
         tried = cells.scales.tolist()
         scales = [_rescaled(tried[field], totals[field], roundings, too_high[field]) for field in (G_SCALE, H_SCALE)]

@@ -1,6 +1,6 @@
 """What a method may ask of the grower."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -27,6 +27,12 @@ class TreeSettings:
     missing_left: bool | None = None  # The side for missing values never seen; None for the heavier child.
     monotone: Array | None = None  # For each column of the table: 1, 0 or -1.
     interactions: Array | None = None  # (groups, columns): a path may only use the columns of one group.
+
+    def for_width(self, n_columns: int) -> "TreeSettings":
+        """For a table with further, unconstrained columns at its end."""
+        if self.monotone is None:
+            return self
+        return replace(self, monotone=np.pad(self.monotone, (0, n_columns - len(self.monotone))))
 
 
 class Rules(Bundle):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,7 +49,8 @@ class Booster:
         with team_of(team_size(bins[0], self.threads)) as team:
             backends, bases = [], []
             for (train, validation), binned in zip(members, bins, strict=True):
-                rows = LocalBackend(binned, train, copy(self.loss), self.settings, team, self.vector_leaves)
+                settings = self.settings.for_width(train.table.n_columns)
+                rows = LocalBackend(binned, train, copy(self.loss), settings, team, self.vector_leaves)
                 if validation is not None:
                     rows.watch(validation, self.make_judge and self.make_judge(validation), self.threads)
                 bases.append(rows.start())
@@ -81,3 +82,18 @@ class Booster:
 def _continued(before: Array, after: Array, first: int) -> Array:
     """NaN stands for the earlier rounds in which this loss was not measured."""
     return np.concatenate([before[:first], np.full(max(0, first - len(before)) if len(after) else 0, np.nan), after])
+
+
+def held_out_raw(model: Model, members: list[Member], threads: int) -> Array:
+    """Each member's own raw scores on its validation rows, one member after the other."""
+    parts, trees = [], model.trees
+    for number, (_, held) in enumerate(members):
+        own = model
+        if len(members) > 1:
+            mine = np.flatnonzero(trees.roles["member"] == number)
+            alone = Trees.join([trees[index] for index in mine], trees.roles[mine])
+            alone.values *= len(members)
+            own = replace(model, trees=alone, base=model.extras["member_bases"][number])
+        if held is not None:
+            parts.append(own.raw(held.table, threads, held.offset))
+    return np.concatenate(parts)

@@ -9,6 +9,7 @@ from hedgerow.model.model import COMBINERS, INVERSE_LINKS, Model
 from hedgerow.model.trees import LEAVES, LEVELS, NODE, NODES, ROLE, Trees
 from hedgerow.runtime.views import Array
 from hedgerow.table.columns import Kind
+from hedgerow.table.derived import DATE_PARTS, KINDS, Derived
 from hedgerow.table.schema import Column, Schema
 
 FORMAT_VERSION = 1
@@ -30,6 +31,13 @@ def to_plain(model: Model) -> tuple[dict[str, Any], dict[str, Array]]:
     for name, record in RECORDS.items():
         arrays |= {f"{name}.{part}": getattr(model.trees, name)[part] for part in record.names or ()}
     arrays |= {f"extras.{name}": array for name, array in model.extras.items()}
+    header["words"] = model.schema.words
+    header["derived"] = [{"kind": each.kind, "sources": each.sources, "names": each.names} for each in model.derived]
+    for number, each in enumerate(model.derived):
+        arrays |= {f"derived.{number}.{name}": array for name, array in each.arrays.items()}
+    if model.spread is not None:
+        header["spread"], own = to_plain(model.spread)
+        arrays |= {f"spread.{name}": array for name, array in own.items()}
     if model.classes is not None and model.classes.dtype == object:
         header["classes"] = model.classes.tolist()
     elif model.classes is not None:
@@ -47,19 +55,35 @@ def from_plain(header: dict[str, Any], arrays: dict[str, Array]) -> Model:
             parts[name] = np.rec.fromarrays(fields, record).view(record, np.ndarray)
         columns = [Column(each["name"], each["kind"], tuple(each["levels"])) for each in header["columns"]]
         model = Model(
-            Schema(tuple(columns), bool(header["named"]), bool(header["absent_is_missing"])),
+            Schema(
+                tuple(columns),
+                bool(header["named"]),
+                bool(header["absent_is_missing"]),
+                tuple((int(at), str(word)) for at, word in header["words"]),
+            ),
             Trees(**parts),
             np.array(arrays["base"], np.float64),
             header["link"],
             header["combiner"],
             np.fromiter(header["classes"], object) if "classes" in header else arrays.get("classes"),
-            {name.removeprefix("extras."): array for name, array in arrays.items() if name.startswith("extras.")},
+            _under("extras.", arrays),
             dict(header["notes"]),
+            tuple(
+                Derived(
+                    each["kind"], tuple(each["sources"]), tuple(each["names"]), _under(f"derived.{number}.", arrays)
+                )
+                for number, each in enumerate(header["derived"])
+            ),
+            from_plain(header["spread"], _under("spread.", arrays)) if "spread" in header else None,
         )
         check_model(model)
     except (KeyError, TypeError, IndexError, ValueError) as error:
         raise ValueError(f"it is damaged ({error})") from None
     return model
+
+
+def _under(prefix: str, arrays: dict[str, Array]) -> dict[str, Array]:
+    return {name.removeprefix(prefix): np.ascontiguousarray(arrays[name]) for name in arrays if name.startswith(prefix)}
 
 
 def _require(holds: Any, what: str) -> None:
@@ -84,7 +108,27 @@ def check_model(model: Model) -> None:
     _require(
         np.isin(np.diff(trees.roles["round"], prepend=-1), [0, 1]).all() and trees.roles["round"][0] == 0, "rounds"
     )
-    _check_nodes(trees, sizes, model.schema.level_counts)
+    _check_derived(model)
+    _check_nodes(trees, sizes, model.level_counts)
+
+
+def _check_derived(model: Model) -> None:
+    counts = model.schema.level_counts
+    _require([0 <= source < len(counts) and counts[source] >= 0 for source, _ in model.schema.words], "words")
+    for each in model.derived:
+        _require(each.kind in KINDS and all(0 <= source < len(counts) for source in each.sources), "derived columns")
+        _require(each.shapes() == {name: array.shape for name, array in each.arrays.items()}, "derived columns")
+        _require(
+            [array.dtype in (np.float64, np.float32, np.int64) for array in each.arrays.values()], "derived columns"
+        )
+        if each.kind not in ("component", "lookup"):
+            _require(
+                (len(each.sources), len(each.names)) == (1 if each.kind in DATE_PARTS else 2, 1), "derived columns"
+            )
+    if model.spread is not None:
+        own = model.spread.schema.level_counts
+        _require(not model.spread.derived and len(own) in (1, len(counts) + 1), "interval model")
+        _require(own == np.append(counts[: len(own) - 1], -1), "interval model")
 
 
 def _check_nodes(trees: Trees, sizes: Array, level_counts: Array) -> None:

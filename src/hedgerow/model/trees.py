@@ -68,5 +68,12 @@ class Trees(Bundle):
     def __iter__(self) -> Iterator[Tree]:
         return (self[index] for index in range(len(self)))
 
+    def renumbered(self, new_columns: Array) -> "Trees":
+        nodes = self.nodes.copy()
+        nodes["column"] = np.append(new_columns, -1)[nodes["column"]]
+        return Trees(
+            nodes=nodes, stats=self.stats, values=self.values, levels=self.levels, starts=self.starts, roles=self.roles
+        )
+
     def of_round(self, number: int) -> range:
         return range(*np.searchsorted(self.roles["round"], [number, number + 1]))

@@ -1,9 +1,11 @@
 """Columns computed from the input's own. Each is plain data, so that a model can keep it."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
+from hedgerow.runtime.draws import mix
 from hedgerow.runtime.kernels import kernel
 from hedgerow.runtime.views import Array
 from hedgerow.table.table import Table
@@ -11,6 +13,7 @@ from hedgerow.table.table import Table
 DAY = 86_400
 DATE_PARTS = ("weekday", "month", "day of the month", "day of the year", "hour")
 KINDS = ("sum", "ratio", "component", "lookup", *DATE_PARTS)
+COMPONENT_ARRAYS = ("low", "high", "centre", "factors")
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,8 +22,8 @@ class Derived:
 
     sum: the sources times `factors`. ratio: the first over the second.
     component: the sources, clipped to `low` and `high`, less `centre` (0 if missing), times `factors`.
-    lookup: the row of `values` for the sources' levels, whose `level_keys` under `radices` are in `keys`.
-        The last row is for all other keys.
+    lookup: the column of `values` for the sources' levels, whose `level_keys` under `radices` are in `keys`.
+        The last is for all other keys.
     A part of a date is taken in UTC.
     """
 
@@ -30,23 +33,33 @@ class Derived:
     arrays: dict[str, Array] = field(default_factory=dict)
 
     def compute(self, inputs: list[Array]) -> list[Array]:
-        columns, arrays = [inputs[source] for source in self.sources], self.arrays
+        """Worked out in float64 and rounded to float32."""
         with np.errstate(all="ignore"):
-            if self.kind == "sum":
-                return [columns[0] * arrays["factors"][0] + columns[1] * arrays["factors"][1]]
-            if self.kind == "ratio":
-                return [np.where(columns[1] == 0, np.nan, np.divide(columns[0], columns[1], dtype=np.float64))]
-            if self.kind == "component":
-                out = np.zeros((len(self.names), len(columns[0])))
-                for column, *limits, factors in zip(columns, *(arrays[name] for name in COMPONENT_ARRAYS), strict=True):
-                    _add_component(np.array(column, np.float64), *limits, factors, out)
-                return list(out)
-            if self.kind == "lookup":
-                return list(arrays["values"].T.take(find_keys(arrays["keys"], level_keys(columns, arrays["radices"])), 1))
-            return [date_part(columns[0], self.kind)]
+            return [np.asarray(column, np.float32) for column in self._compute([inputs[each] for each in self.sources])]
 
+    def _compute(self, columns: list[Array]) -> Any:
+        arrays = self.arrays
+        if self.kind == "sum":
+            return [columns[0] * arrays["factors"][0] + columns[1] * arrays["factors"][1]]
+        if self.kind == "ratio":
+            return [np.where(columns[1] == 0, np.nan, np.divide(columns[0], columns[1], dtype=np.float64))]
+        if self.kind == "component":
+            out = np.zeros((len(self.names), len(columns[0])))
+            for column, *limits in zip(columns, *(arrays[name] for name in COMPONENT_ARRAYS), strict=True):
+                _add_component(np.array(column, np.float64), *limits, out)
+            return out
+        if self.kind == "lookup":
+            return arrays["values"].take(find_keys(arrays["keys"], level_keys(columns, arrays["radices"])), axis=1)
+        return [date_part(columns[0].astype(np.float64), self.kind)]
 
-COMPONENT_ARRAYS = ("low", "high", "centre", "factors")
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """What each of `arrays` must look like."""
+        sources, columns, keys = len(self.sources), len(self.names), len(self.arrays.get("keys", ()))
+        if self.kind == "component":
+            return dict.fromkeys(COMPONENT_ARRAYS, (sources,)) | {"factors": (sources, columns)}
+        if self.kind == "lookup":
+            return {"keys": (keys,), "radices": (sources,), "values": (columns, keys + 1)}
+        return {"factors": (2,)} if self.kind == "sum" else {}
 
 
 @kernel
@@ -59,11 +72,15 @@ def _add_component(column: Array, low: float, high: float, centre: float, factor
             out[k, row] += factors[k] * column[row]
 
 
+def _bits(numbers: Array) -> Array:
+    return np.where(np.isnan(numbers), np.nan, numbers + np.float64(0)).view(np.int64)
+
+
 def level_keys(columns: list[Array], radices: Array) -> Array:
-    """One integer for each combination of levels, with missing as a level of its own."""
+    """One integer for each combination of levels, with missing as a level of its own. Radix 0 is for a number."""
     keys = np.zeros(len(columns[0]), np.int64)
     for codes, radix in zip(columns, radices.tolist(), strict=True):
-        keys = keys * radix + np.fmax(codes + 1, 0).astype(np.int64)
+        keys = keys * radix + (np.fmax(codes + 1, 0).astype(np.int64) if radix else _bits(codes))
     return keys
 
 
@@ -72,12 +89,12 @@ def _find_keys(known: Array, keys: Array, slots: Array) -> None:
     """Replace each key by its place among the known ones, through an open hash table."""
     mask = len(slots) - 1
     for place in range(len(known)):
-        slot = (known[place] * 0x2545F4914F6CDD1D >> 32) & mask
+        slot = mix(0, known[place]) & mask
         while slots[slot] != len(known):
             slot = (slot + 1) & mask
         slots[slot] = place
     for row in range(len(keys)):
-        slot = (keys[row] * 0x2545F4914F6CDD1D >> 32) & mask
+        slot = mix(0, keys[row]) & mask
         while slots[slot] != len(known) and known[slots[slot]] != keys[row]:
             slot = (slot + 1) & mask
         keys[row] = slots[slot]

@@ -16,7 +16,10 @@ def words_in(level: Level) -> set[str]:
 
 def word_flags(text: RawColumn, words: list[str]) -> list[Array]:
     """For each word, 1 where the text has it, 0 where not and NaN where the text is missing."""
-    flags, places = np.zeros((len(words), len(text.levels) + 1), np.float32), {word: at for at, word in enumerate(words)}
+    flags, places = (
+        np.zeros((len(words), len(text.levels) + 1), np.float32),
+        {word: at for at, word in enumerate(words)},
+    )
     for code, level in enumerate(text.levels):
         flags[[places[word] for word in words_in(level) & places.keys()], code] = 1
     flags[:, -1] = np.nan

@@ -6,32 +6,28 @@ from functools import cached_property
 import numpy as np
 
 from hedgerow.methods.booster import Member
-from hedgerow.methods.recipe.encoding import FOLDS, Encoding
+from hedgerow.methods.recipe.encoding import Encoding
+from hedgerow.methods.recipe.splits import Split
+from hedgerow.model.model import Model
 from hedgerow.runtime.views import Array
+from hedgerow.table.columns import RawColumn
 from hedgerow.table.dataset import Dataset
 from hedgerow.table.derived import Derived, columns_of, with_derived
 from hedgerow.table.schema import Column, Schema
 from hedgerow.table.table import Table
-
-
-@dataclass(frozen=True)
-class Split:
-    """The rows that a member trains on and validates on."""
-
-    train: Array
-    held: Array
-    inner_places: Array  # For each training row, a fresh place from 0 to 1, as `holdout.places` gives them.
+from hedgerow.table.words import word_flags
 
 
 @dataclass(frozen=True, eq=False)
 class Design:
     data: Dataset
+    words: tuple[tuple[int, str], ...] = ()
     derived: tuple[Derived, ...] = ()
     encodings: tuple[Encoding, ...] = ()
-    hidden: tuple[int, ...] = ()  # Input columns that only their derived columns speak for.
 
-    def plus(self, derived: list[Derived], encodings: list[Encoding]) -> "Design":
-        return replace(self, derived=(*self.derived, *derived), encodings=(*self.encodings, *encodings))
+    @property
+    def is_plain(self) -> bool:
+        return not (self.words or self.derived or self.encodings)
 
     @cached_property
     def for_model(self) -> tuple[Derived, ...]:
@@ -39,36 +35,38 @@ class Design:
 
     @cached_property
     def _shared_columns(self) -> list[Array]:
-        columns = columns_of(with_derived(self.data.table, self.derived))
-        blank = np.zeros(self.data.table.n_rows, np.float32)
-        return [blank if index in self.hidden else column for index, column in enumerate(columns)]
-
-    def _flat_schema(self, n_columns: int) -> Schema:
-        """Describes every column as if it were input. A hidden one is a constant number, which binning drops."""
-        given = [Column(index, "number") if index in self.hidden else each for index, each in enumerate(self.data.schema.columns)]
-        return Schema((*given, *(Column(index, "number") for index in range(len(given), n_columns))), False)
-
-    def _dataset(self, rows: Array, encoded: list[Array]) -> Dataset:
-        columns = [column[rows] for column in self._shared_columns] + encoded
-        return replace(self.data.take(rows), table=Table(columns, len(rows)), schema=self._flat_schema(len(columns)))
+        inputs, flags = columns_of(self.data.table), []
+        for source in dict.fromkeys(source for source, _ in self.words):
+            codes = np.fmax(inputs[source], -1).astype(np.intp)
+            text = RawColumn(source, "category", codes, self.data.schema.columns[source].levels)
+            flags += word_flags(text, [word for owner, word in self.words if owner == source])
+        return inputs + flags + [column for each in self.derived for column in each.compute(inputs)]
 
     def member(self, split: Split, validation: Dataset | None = None) -> Member:
         """Given `validation` rows see the statistics of all training rows, as new rows will."""
-        if not (self.derived or self.encodings):
-            train, held = self.data.take(split.train), self.data.take(split.held)
-        else:
-            fold = (np.where(np.isfinite(split.inner_places), split.inner_places, 0) * FOLDS).astype(np.int64)
-            encoded = [encoding.for_member(split.train, fold, split.held) for encoding in self.encodings]
-            train = self._dataset(split.train, [column for columns, _ in encoded for column in columns])
-            held = self._dataset(split.held, [column for _, columns in encoded for column in columns])
+        data = self.data
+        if not self.is_plain:
+            columns = self._shared_columns + [column for each in self.encodings for column in each.for_member(split)]
+            added = (Column(index, "number") for index in range(data.table.n_columns, len(columns)))
+            data = replace(
+                data, table=Table(columns, data.table.n_rows), schema=Schema((*data.schema.columns, *added), False)
+            )
         if validation is not None:
-            return Member(train, replace(validation, table=with_derived(validation.table, self.for_model)))
-        return Member(train, held if len(split.held) else None)
+            return Member(
+                data.take(split.train), replace(validation, table=with_derived(validation.table, self.for_model))
+            )
+        return Member(data.take(split.train), data.take(split.held) if len(split.held) else None)
 
-    def importances(self, by_feature: Array) -> Array:
-        """Give each derived column's share to its sources."""
-        shares, at = np.zeros(self.data.table.n_columns), self.data.table.n_columns
+    def attach(self, model: Model) -> Model:
+        """Turn a model of a member's columns into one of the input's, without the derived columns that it never uses."""
+        used = np.bincount(model.trees.nodes["column"] + 1, minlength=len(model.schema.columns) + 1)[1:] > 0
+        at = len(self.data.schema.columns)
+        used[:at] = True
+        words = tuple(pair for pair, wanted in zip(self.words, used[at:], strict=False) if wanted)
+        at, derived = at + len(self.words), []
         for each in self.for_model:
-            shares[list(each.sources)] += by_feature[at : at + len(each.names)].sum() / len(each.sources)
-            at += len(each.names)
-        return shares + by_feature[: len(shares)]
+            own = used[at : at + len(each.names)]
+            own[:], at = own.any(), at + len(own)
+            derived += [each] if own.any() else []
+        trees = model.trees.renumbered(used.cumsum() - 1)
+        return replace(model, schema=replace(self.data.schema, words=words), trees=trees, derived=tuple(derived))

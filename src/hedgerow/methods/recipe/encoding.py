@@ -1,63 +1,53 @@
-"""Statistics of the target by level, computed so that no row sees its own target."""
-
-from itertools import combinations
+"""Statistics of the target by level, computed so that no row sees its own target, nor any held-out one."""
 
 import numpy as np
 
+from hedgerow.methods.recipe.splits import INNER_FOLDS, Split
 from hedgerow.methods.recipe.trial import Pull
 from hedgerow.runtime.views import Array
 from hedgerow.table.derived import Derived, level_keys
 from hedgerow.table.schema import Schema
 
-FOLDS = 5
-T = {"prior": 5, "leak": 0, "pairs": 30, "triples": 15}
-MOST_OUTPUTS = 8
-CROSSES = ((2, 1e3), (3, 1e4))  # Levels in a cross, and the combinations from which trees cannot isolate them.
+PRIOR_ROWS, MOST_OUTPUTS = 5, 8
 
 
 class Encoding:
-    """For each combination of levels in `sources`: a shrunken Newton step from the best constant, and a count."""
+    """For each combination of values in `sources`: a shrunken Newton step from the best constant, and a count."""
 
     def __init__(self, sources: tuple[int, ...], inputs: list[Array], schema: Schema, pull: Pull) -> None:
         self.sources, self.radices = sources, schema.level_counts[list(sources)] + 1
-        self.keys, self.cell = np.unique(level_keys([inputs[each] for each in sources], self.radices), return_inverse=True)
-        self.pull, self.label = pull, " and ".join(str(schema.names[each]) for each in sources)
-        self.outputs = np.sort(np.argsort(-pull.hessian.sum(axis=1), kind="stable")[:MOST_OUTPUTS])
+        self.keys, self.cell = np.unique(
+            level_keys([inputs[each] for each in sources], self.radices), return_inverse=True
+        )
+        self.label = " and ".join(str(schema.names[each]) for each in sources)
+        self.outputs = np.sort(np.argsort(-pull.hessian.sum(axis=1), kind="stable")[:MOST_OUTPUTS]).tolist()
+        self.parts = [part[output] for part in (pull.gradient, pull.hessian) for output in self.outputs]
+        self.prior = PRIOR_ROWS * np.array([[part.mean()] for part in self.parts[len(self.outputs) :]]) + 1e-300
+        self.suffixes = [""] if len(pull.gradient) == 1 else [f" (output {output})" for output in self.outputs]
 
     def _sums(self, rows: Array | slice, cells: Array, size: int) -> Array:
         """(parts, size): the gradients of the chosen outputs, their hessians and the count."""
-        parts = [*self.pull.gradient[self.outputs], *self.pull.hessian[self.outputs]]
-        return np.array([*(np.bincount(cells, part[rows], size) for part in parts), np.bincount(cells, None, size)])
+        return np.array(
+            [*(np.bincount(cells, part[rows], size) for part in self.parts), np.bincount(cells, None, size)]
+        )
 
     def _values(self, sums: Array, share: float) -> Array:
         """Counts are scaled up from the `share` of the rows that the sums cover."""
         gradients, hessians = sums[:-1].reshape(2, len(self.outputs), -1)
-        prior = T["prior"] * self.pull.hessian[self.outputs].mean(axis=1, keepdims=True) + 1e-300
-        return np.vstack([-gradients / (np.maximum(hessians, 0) + prior), sums[-1:] / share]).astype(np.float32)
+        steps = np.where(sums[-1] > 0, -gradients / (np.maximum(hessians, 0) + self.prior), 0.0)
+        return np.vstack([steps.clip(-1e38, 1e38), sums[-1:] / share]).astype(np.float32)
 
-    def for_member(self, train: Array, fold: Array, held: Array) -> tuple[Array, Array]:
-        """Columns for the `train` rows, each from the other folds, and for the `held` rows, from all of `train`."""
-        cells = fold * len(self.keys) + self.cell[train]
-        by_fold = self._sums(train, cells, FOLDS * len(self.keys)).reshape(-1, FOLDS, len(self.keys))
-        whole, share = by_fold.sum(axis=1), len(train) / len(self.cell)
-        if T["leak"]:
-            extra = self._sums(held, self.cell[held], len(self.keys))
-            others = ((whole+extra)[:, None] - by_fold).reshape(len(whole), -1).take(cells, 1)
-            return self._values(others, 1-share/FOLDS), self._values(whole.take(self.cell[held], 1), share)
-        others = (whole[:, None] - by_fold).reshape(len(whole), -1).take(cells, 1)
-        return self._values(others, share * (1 - 1 / FOLDS)), self._values(whole.take(self.cell[held], 1), share)
+    def for_member(self, split: Split) -> Array:
+        """(columns, rows): a training row's come from the other inner folds, and any other's from all of them."""
+        cells = split.inner_folds * len(self.keys) + self.cell[split.train]
+        by_fold = self._sums(split.train, cells, INNER_FOLDS * len(self.keys)).reshape(-1, INNER_FOLDS, len(self.keys))
+        whole, share = by_fold.sum(axis=1), len(split.train) / len(self.cell)
+        columns = self._values(whole, share).take(self.cell, axis=1)
+        others = (whole[:, None] - by_fold).reshape(len(whole), -1).take(cells, axis=1)
+        columns[:, split.train] = self._values(others, share * (1 - 1 / INNER_FOLDS))
+        return columns
 
     def for_model(self) -> Derived:
         values = self._values(self._sums(slice(None), self.cell, len(self.keys) + 1), 1.0)
-        suffixes = [""] if len(self.pull.gradient) == 1 else [f" (output {output})" for output in self.outputs]
-        names = (*(f"target by {self.label}{suffix}" for suffix in suffixes), f"count of {self.label}")
-        return Derived("lookup", self.sources, names, {"keys": self.keys, "radices": self.radices, "values": values.T})
-
-
-def promising_crosses(categories: list[int], importances: Array, schema: Schema, outputs: int) -> list[tuple[int, ...]]:
-    ranked = sorted((each for each in categories if importances[each] > 0.01), key=lambda each: -importances[each])[:10]
-    crosses: list[tuple[int, ...]] = []
-    for (size, least_cells), most in zip(CROSSES, (T["pairs"], T["triples"]), strict=True):
-        wide = [group for group in combinations(ranked, size) if schema.level_counts[list(group)].prod() > least_cells]
-        crosses += sorted(wide, key=lambda group: -importances[list(group)].prod())[: most // min(outputs, MOST_OUTPUTS)]
-    return crosses
+        names = (*(f"target by {self.label}{suffix}" for suffix in self.suffixes), f"count of {self.label}")
+        return Derived("lookup", self.sources, names, {"keys": self.keys, "radices": self.radices, "values": values})

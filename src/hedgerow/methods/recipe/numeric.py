@@ -1,6 +1,6 @@
 """Propose columns that let a tree cut across its axes: sums, ratios and principal components."""
 
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 
@@ -13,8 +13,9 @@ from hedgerow.table.columns import Name
 from hedgerow.table.derived import Derived
 
 BINS, PIVOT_ROWS = 16, 500
-T = {"top": 12, "keep": 16, "lift": 0.5, "components": 6}
-LEAST_VARIANCE, MOST_COMPONENT_COLUMNS = 1.2, 128
+LEAST_LIFT = 0.5
+PLAIN_SUMS_FROM = 20  # Pairs wanted. On smaller tables, more candidates only add noise to the choice.
+LEAST_VARIANCE, MOST_COMPONENTS, MOST_COMPONENT_COLUMNS = 1.2, 6, 128
 
 
 class _Probe(Bundle):
@@ -35,7 +36,7 @@ def _sum_by_bin(probe: _Probe) -> None:
             sums[outputs + k] += probe.hessian[row, k]
 
 
-class _Judge:
+class Judge:
     """How much of the pull a column explains in 16 even bins. Pure noise scores about 1."""
 
     def __init__(self, pull: Pull) -> None:
@@ -44,7 +45,9 @@ class _Judge:
         self.noise = (gradient**2).sum() / (hessian.sum() + 1e-300) * max(1, self.outputs - 1) ** 0.5 + 1e-300
         self.floor = 1e-3 * hessian.mean() + 1e-300
         sums = np.zeros((BINS + 1, 2 * self.outputs))
-        self.probe = _Probe(gradient=gradient, hessian=hessian, column=np.empty(len(gradient)), pivots=np.empty(BINS), sums=sums)
+        self.probe = _Probe(
+            gradient=gradient, hessian=hessian, column=np.empty(len(gradient)), pivots=np.empty(BINS), sums=sums
+        )
 
     def __call__(self, column: Array) -> float:
         probe, sample = self.probe, np.sort(column[:PIVOT_ROWS])
@@ -60,31 +63,37 @@ def _spread(column: Array) -> float:
         return float(finite.std(dtype=np.float64)) if len(finite) else 0.0
 
 
-def promising_pairs(ranked: list[int], sample: list[Array], names: list[Name], pull: Pull) -> list[Derived]:
-    """Sums, differences and ratios of the most important columns that explain `pull` better than either part."""
-    spreads = {each: spread for each in ranked[: T["top"]] if 0 < (spread := _spread(sample[each])) < np.inf}
-    judge, scored = _Judge(pull), []
-    alone = {each: judge(sample[each]) for each in spreads}
+def _pairings(a: int, b: int, spreads: dict[int, float], names: list[Name], plain_too: bool) -> list[Derived]:
+    found = [Derived("ratio", (a, b), (f"{names[a]} / {names[b]}",))]
+    scalings = {" (scaled)": np.array([1 / spreads[a], 1 / spreads[b]])}
+    if plain_too and 1 / 8 < spreads[a] / spreads[b] < 8:  # They may well share a unit.
+        scalings[""] = np.ones(2)
+    for (note, factors), (sign, symbol) in product(scalings.items(), [(1, "+"), (-1, "-")]):
+        found.append(
+            Derived("sum", (a, b), (f"{names[a]} {symbol} {names[b]}{note}",), {"factors": factors * [1, sign]})
+        )
+    return found
+
+
+def promising_pairs(top: list[int], sample: list[Array], names: list[Name], judge: Judge, most: int) -> list[Derived]:
+    """Sums, differences and ratios of the `top` columns that explain more than either of their parts."""
+    spreads = {each: spread for each in top if 0 < (spread := _spread(sample[each])) < np.inf}
+    alone, scored = {each: judge(sample[each]) for each in spreads}, []
     for a, b in combinations(spreads, 2):
-        candidates = [Derived("ratio", (a, b), (f"{names[a]} / {names[b]}",))]
-        for sign, symbol in ((1, "+"), (-1, "-")):
-            factors = np.array([1 / spreads[a], sign / spreads[b]])
-            candidates.append(Derived("sum", (a, b), (f"{names[a]} {symbol} {names[b]} (scaled)",), {"factors": factors}))
-        if T.get("raw"):
-            for sign, symbol in ((1, "+"), (-1, "-")):
-                if 1/8 < spreads[a]/spreads[b] < 8:
-                    candidates.append(Derived("sum", (a, b), (f"{names[a]} {symbol} {names[b]}",), {"factors": np.array([1.0,sign])}))
+        candidates = _pairings(a, b, spreads, names, most > PLAIN_SUMS_FROM)
         lifts = [(judge(each.compute(sample)[0]) - max(alone[a], alone[b]), each) for each in candidates]
         scored += sorted(lifts, key=lambda pair: -pair[0])[:2]
-    return [each for lift, each in sorted(scored, key=lambda pair: -pair[0])[: T["keep"]] if lift > T["lift"]]
+    return [each for lift, each in sorted(scored, key=lambda pair: -pair[0])[:most] if lift > LEAST_LIFT]
 
 
-def principal_components(ranked: list[int], sample: list[Array]) -> list[Derived]:
+def principal_components(numbers: list[int], sample: list[Array]) -> list[Derived]:
     """The directions along which the numeric columns clearly vary together."""
-    sources = [each for each in sorted(ranked[:MOST_COMPONENT_COLUMNS]) if 0 < _spread(sample[each]) < np.inf]
+    sources = [
+        each for each in numbers[:: len(numbers) // MOST_COMPONENT_COLUMNS + 1] if 0 < _spread(sample[each]) < np.inf
+    ]
     if len(sources) < 3:
         return []
-    values = np.array([sample[each][:4000] for each in sources], np.float64)
+    values = np.array([sample[each] for each in sources], np.float64)
     values[~np.isfinite(values)] = np.nan
     ordered, counts = np.sort(values), np.isfinite(values).sum(axis=1)
     low, high = (np.nan_to_num(ordered[np.arange(len(values)), (counts * q).astype(int)]) for q in (0.005, 0.995))
@@ -94,7 +103,7 @@ def principal_components(ranked: list[int], sample: list[Array]) -> list[Derived
     scale = np.where(high > low, 1 / (values.std(axis=1) + 1e-300), 0.0)
     # Rounding the product hides how the linear algebra library shared it among its threads.
     variances, directions = np.linalg.eigh((values @ values.T * np.outer(scale, scale) / values.shape[1]).round(6))
-    factors = directions[:, variances > LEAST_VARIANCE][:, ::-1][:, : T["components"]].round(6) * scale[:, None]
+    factors = directions[:, variances > LEAST_VARIANCE][:, ::-1][:, :MOST_COMPONENTS].round(6) * scale[:, None]
     names = tuple(f"component {number + 1} of the numbers" for number in range(factors.shape[1]))
     arrays = {"low": low, "high": high, "centre": centre, "factors": np.ascontiguousarray(factors)}
     return [Derived("component", tuple(sources), names, arrays)] if names else []
