@@ -7,6 +7,7 @@ import sys
 import zlib
 from collections import Counter
 from collections.abc import Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from itertools import chain, pairwise
 from pathlib import Path
@@ -39,10 +40,20 @@ def open_table(path: str, choices: Choices, expected: Expected) -> Iterator["Tab
         yield TableFile(path, stream, choices, expected)
 
 
+def _one_ahead(blocks: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Read the next block while this one is in use. Not for a pipe, where a failure would wait for that read."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, blocks, None)
+        while (block := coming.result()) is not None:
+            coming = reader.submit(next, blocks, None)
+            yield block
+
+
 class TableFile:
     def __init__(self, path: str, stream: IO[bytes], choices: Choices, expected: Expected) -> None:
         self.path, self.choices, self.expected, self.remarks = path, choices, expected, Remarks()
         self.name = "standard input" if path == "-" else path
+        self._on_disk = path != "-" and stream.seekable()
         self.has_header, self.format = True, ""
         self.names: list[str] = []
         self._text: Text | None = None
@@ -60,7 +71,7 @@ class TableFile:
 
     def blocks(self) -> Iterator[pl.DataFrame]:
         """Frames with a column for each name, and `LINE`. Text is stripped, and null if empty."""
-        return chain([self.head], self._blocks)
+        return chain([self.head], _one_ahead(self._blocks) if self._on_disk else self._blocks)
 
     def whole(self) -> pl.DataFrame:
         frame = pl.concat(list(self.blocks()), how="diagonal_relaxed")
@@ -101,7 +112,7 @@ class TableFile:
     def _read(self, stream: Any) -> Iterator[pl.DataFrame]:
         """The first bytes tell the format, so a wrong extension or none does no harm."""
         stream = stream if hasattr(stream, "peek") else io.BufferedReader(stream)
-        on_disk = self.path != "-" and stream.seekable()
+        on_disk = self._on_disk
         if stream.peek(2).startswith(GZIP):
             stream, on_disk = gzip.GzipFile(fileobj=stream), False
         start = stream.peek(4)
