@@ -228,10 +228,18 @@ def test_an_exposure_is_an_offset_that_predict_needs_too(tmp_path):
     assert "line 3: 'years' is empty" in refusal("predict", model_file, stdin=b"age,years\n30,1\n40,\n")
 
 
-def test_the_automatic_recipe_is_printed(file):
-    model = file.with_name("model")
-    result = run("train", file, "--target", "price", "--drop", "sold", "--out", model)
+def test_the_automatic_recipe_is_printed_and_reads_free_text(tmp_path):
+    def listings(seed):
+        random = np.random.default_rng(seed)
+        pool = random.random(300) < 0.4
+        text = [f"house {seed}x{row} with a {'pool' if has else 'shed'}" for row, has in enumerate(pool)]
+        return pd.DataFrame({"area": random.random(300), "text": text, "price": 100 * pool + random.normal(size=300)})
+
+    model = tmp_path / "model"
+    result = run("train", saved(listings(0), tmp_path / "t.csv"), "--target", "price", "--out", model)
     assert f"Recipe: {hedgerow.load(model).recipe_}" in result.out
+    new = run("predict", model, saved(listings(1), tmp_path / "new.csv"))
+    assert (new.table.prediction - listings(1).price).abs().mean() < 5 and not new.err
 
 
 def test_compare_scores_each_method_as_train_does(file):

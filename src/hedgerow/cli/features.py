@@ -84,6 +84,7 @@ class Features:
         self.columns = [*model.model_.schema.columns, *([Column(self.exposure, "number")] if self.exposure else [])]
         self.sources = self._find(kept)
         self.levels = {column.name: _Levels(column) for column in self.columns if column.kind == "category"}
+        self.worded = {place for place, _ in model.model_.schema.words}  # A new text may still have known words.
         conventions = Conventions(file, file.head.select(self.sources))
         self.readings = []
         for column, source in zip(self.columns, self.sources, strict=True):
@@ -158,6 +159,7 @@ class Features:
             )
         if column.kind == "category":
             values, unseen = self.levels[column.name].match(values)
-            remark = f"{source!r} has values that training never saw, which count as missing"
-            self.file.remarks.add_at(remark, block[LINE].filter(unseen))
+            if place not in self.worded:
+                remark = f"{source!r} has values that training never saw, which count as missing"
+                self.file.remarks.add_at(remark, block[LINE].filter(unseen))
         return values.alias(str(column.name))

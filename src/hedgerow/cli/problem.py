@@ -12,7 +12,7 @@ from sklearn.base import clone
 from hedgerow.cli.printing import counted
 from hedgerow.cli.reading.choices import LINE, Choices, Expected, match_name, shown
 from hedgerow.cli.reading.columns import Reading, as_text
-from hedgerow.cli.reading.inference import Inference, TypedColumn, why_useless
+from hedgerow.cli.reading.inference import FREE_TEXT, Inference, TypedColumn, why_useless
 from hedgerow.cli.reading.table_file import TableFile, open_table
 from hedgerow.cli.target import Target, read_target
 from hedgerow.runtime.views import Array
@@ -150,7 +150,8 @@ def _forced_kinds(file: TableFile, roles: Roles, assigned: dict[str, str]) -> di
     return kinds
 
 
-def read_problem(path: str, choices: Choices, roles: Roles) -> Problem:
+def read_problem(path: str, choices: Choices, roles: Roles, reads_words: bool = False) -> Problem:
+    """Free text is kept only for an estimator that `reads_words`."""
     if roles.exposure and roles.task == "classification":
         raise ValueError("--exposure needs a target of counts or amounts, not --task classification")
     is_position = roles.target == "last" or (roles.target.isdecimal() and len(roles.target) < 4)
@@ -176,7 +177,7 @@ def read_problem(path: str, choices: Choices, roles: Roles) -> Problem:
         raise ValueError(f"--target: {column_of['target']!r} has {held}")
 
     frame = frame.filter(kept)
-    columns, unused = _read_features(Inference(file, frame), assigned, forced)
+    columns, unused = _read_features(Inference(file, frame), assigned, forced, reads_words)
     rows = Rows(
         X=pl.DataFrame([column.values for column in columns.values()]),
         y=target.values.filter(kept).to_numpy(),
@@ -189,7 +190,7 @@ def read_problem(path: str, choices: Choices, roles: Roles) -> Problem:
 
 
 def _read_features(
-    inference: Inference, assigned: dict[str, str], forced: dict[str, str]
+    inference: Inference, assigned: dict[str, str], forced: dict[str, str], reads_words: bool
 ) -> tuple[dict[str, TypedColumn], dict[str, str]]:
     columns, unused = {}, {}
     distinct_rows = inference.frame.drop(LINE).hash_rows().n_unique()
@@ -206,7 +207,7 @@ def _read_features(
                 f" or --number {name!r} reads that as missing",
                 [inference.frame[LINE][column.stray]],
             )
-        if reason:
+        if reason and not (reason == FREE_TEXT and reads_words):
             unused[name] = f"left out: {reason}"
         else:
             columns[name] = column

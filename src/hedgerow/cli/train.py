@@ -49,7 +49,7 @@ def train(file: str, out: str | None, report: str | None, method: str, **options
         check_output(report, "--report", [file, out])
     choices, roles = take(Choices, options), take(Roles, options)
     options = with_log_link(method, options) if roles.exposure else options
-    problem = read_problem(file, choices, roles)
+    problem = read_problem(file, choices, roles, method == "boosting" and options["n_estimators"] in (None, "auto"))
     rows, estimator = problem.rows, make_estimator(method, problem.target.task, options)
     print_reading(problem)
 

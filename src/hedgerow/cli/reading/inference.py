@@ -13,6 +13,7 @@ from hedgerow.cli.reading.numbers import is_marker, is_number, read_amounts
 from hedgerow.cli.reading.table_file import TableFile
 
 ODD_SHARE, MOST_REMEMBERED = 0.02, 1_000
+FREE_TEXT = "free text"
 ZERO_PADDED = r"^0\d{2,}$"
 ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key|index|idx|row|no|nr|#)\.?$|^unnamed|^__index|^row.?n)|[a-z]I[Dd]$")
 AXIS_NAME = re.compile(r"(?i)^[tx]$|time|day|week|month|year|hour|period|step|age")
@@ -99,7 +100,9 @@ def why_useless(values: pl.Series, distinct_rows: int) -> str | None:
     if rows < FEWEST_FOR_ID:
         return None
     if values.dtype == pl.String:
-        return "ids or free text" if filled.n_unique() >= DISTINCT_SHARE * rows else None
+        if filled.n_unique() < DISTINCT_SHARE * rows:
+            return None
+        return FREE_TEXT if 2 * filled.str.contains(" ").sum() > len(filled) else "ids"
     if not values.dtype.is_numeric() or not (filled.cast(pl.Float64) % 1 == 0).all():
         return None
     counts_rows = filled[0] in (0, 1) and (filled.cast(pl.Float64).diff().drop_nulls() == 1).mean() >= DISTINCT_SHARE  # type: ignore[operator]
