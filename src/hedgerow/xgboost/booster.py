@@ -29,12 +29,6 @@ IMPORTANCES = {"weight": GAIN, "gain": GAIN, "cover": HESSIAN, "total_gain": GAI
 BEST = ("best_iteration", "best_score")
 
 
-def _refuse(**arguments: Any) -> None:
-    for name, value in arguments.items():
-        if value:
-            raise ValueError(f"{name} is not supported")
-
-
 class Booster:
     """A trained model. `cache` is harmless: a matrix is given its bins when it is trained on."""
 
@@ -92,7 +86,8 @@ class Booster:
         strict_shape: bool = False,
     ) -> Array:
         """From all rounds unless `iteration_range` says otherwise. `training` matters only to dropout."""
-        _refuse(approx_contribs=approx_contribs, pred_interactions=pred_interactions)
+        if approx_contribs or pred_interactions:
+            raise ValueError(f"{'approx_contribs' if approx_contribs else 'pred_interactions'} is not supported")
         if pred_leaf and pred_contribs:
             raise ValueError("choose one of pred_leaf and pred_contribs")
         if not pred_leaf and not pred_contribs:
@@ -153,12 +148,20 @@ class Booster:
     def eval(self, data: DMatrix, name: str = "eval", iteration: int = 0) -> str:
         return self.eval_set([(data, name)], iteration)
 
+    def _names(self, fmap: Any) -> list[str]:
+        """Each line of a feature map holds a number, a name and a type."""
+        if not fmap:
+            return self.fitted.features.shown_names
+        lines = [line.split() for line in Path(fmap).read_text("utf-8").strip().splitlines()]
+        if {len(line) for line in lines} != {3} or len(lines) < self.num_features():
+            raise ValueError(f"{fmap} needs a line 'number name type' for each of {self.num_features()} features")
+        return [name for _, name, _ in lines]
+
     def get_score(self, fmap: Any = "", importance_type: str = "weight") -> dict[str, float]:
         """The importance of each feature that some split uses."""
-        _refuse(fmap=fmap)
         if importance_type not in IMPORTANCES:
             raise ValueError(f"importance_type must be one of {', '.join(IMPORTANCES)}, not {importance_type!r}")
-        trees, names = self._model(None).trees, self.fitted.features.shown_names
+        trees, names = self._model(None).trees, self._names(fmap)
         inner = trees.nodes["column"] >= 0
         columns = trees.nodes["column"][inner]
         counts, totals = np.bincount(columns), np.bincount(columns, trees.stats[inner, IMPORTANCES[importance_type]])
@@ -171,10 +174,9 @@ class Booster:
         return self.get_score(fmap)
 
     def get_dump(self, fmap: Any = "", with_stats: bool = False, dump_format: str = "text") -> list[str]:
-        _refuse(fmap=fmap)
         if dump_format not in ("text", "json"):
             raise ValueError(f'dump_format must be "text" or "json", not {dump_format!r}')
-        show, names = dumps.as_text if dump_format == "text" else dumps.as_json, self.fitted.features.shown_names
+        show, names = dumps.as_text if dump_format == "text" else dumps.as_json, self._names(fmap)
         return [show(dumps.list_nodes(tree, names), with_stats) for tree in self.fitted.trees]
 
     def dump_model(self, fout: Any, fmap: Any = "", with_stats: bool = False, dump_format: str = "text") -> None:
@@ -183,8 +185,7 @@ class Booster:
         Path(fout).write_text("".join(numbered) if dump_format == "text" else f"[{','.join(trees)}]", "utf-8")
 
     def trees_to_dataframe(self, fmap: Any = "") -> Any:
-        _refuse(fmap=fmap)
-        names, placed = self.fitted.features.shown_names, (each for trees in self.fitted.rounds for each in trees)
+        names, placed = self._names(fmap), (each for trees in self.fitted.rounds for each in trees)
         return dumps.as_frame([(output, dumps.list_nodes(tree, names)) for output, tree in placed])
 
     def save_raw(self, raw_format: str = "ubj") -> bytearray:

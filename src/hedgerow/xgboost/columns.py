@@ -1,12 +1,11 @@
 """Read a table as XGBoost does: float32 values, declared categories, and absent entries as missing."""
 
-import os
 from dataclasses import replace
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from scipy.sparse import issparse
+from scipy.sparse import csr_array, issparse
 
 from hedgerow.formats.xgboost_learner import Features
 from hedgerow.runtime.views import Array
@@ -17,8 +16,6 @@ from hedgerow.table.table import Table
 
 def read_data(data: Any, missing: float, enable_categorical: bool) -> tuple[RawTable, list[str] | None]:
     """The table, and XGBoost's type for each column of a frame."""
-    if isinstance(data, str | os.PathLike):
-        raise TypeError(f"DMatrix does not read files; load {os.fspath(data)} into an array or a frame first")
     if isinstance(series := nw.from_native(data, allow_series=True, pass_through=True), nw.Series):
         data = series.to_frame().to_native()
     raw = read_table(data[:, None] if isinstance(data, np.ndarray) and data.ndim == 1 else data)
@@ -75,6 +72,11 @@ def describe_features(raw: RawTable, names: list[str] | None, types: list[str] |
 
 def encode(raw: RawTable, features: Features) -> Table:
     """The table that a model with these features reads."""
+    if issparse(raw.columns) and raw.n_columns < len(features.level_counts):
+        # A LIBSVM file does not say how many columns follow its last entry.
+        columns = csr_array(raw.columns, copy=True)
+        columns.resize(len(features.level_counts), raw.n_rows)
+        raw = replace(raw, columns=columns)
     if raw.n_columns != len(features.level_counts):
         raise ValueError(
             f"X has {raw.n_columns} features, but the model is expecting {len(features.level_counts)} features as input"

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hedgerow.losses import classification, counts, regression
+from hedgerow.losses import classification, counts, ranking, regression
 from hedgerow.losses.base import LeafRows, Loss, weighted_mean
 from hedgerow.losses.scores import Scores, for_each_row
 from hedgerow.runtime.lanes import where
@@ -34,12 +34,20 @@ class RawLogistic(classification.Logistic):
         return weighted_mean(scores.target, scores.row_weight)
 
 
-class Softmax(classification.Softmax):
+class _HalfSteps(Loss):
+    """XGBoost doubles the hessian where several margins move to correct one error."""
+
     def evaluate(self, scores: Scores, team: Team) -> float:
         loss = super().evaluate(scores, team)
         np.multiply(scores.hessian, 2.0, out=scores.hessian)
         return loss
 
+
+class LambdaRank(_HalfSteps, ranking.LambdaRank):
+    pass
+
+
+class Softmax(_HalfSteps, classification.Softmax):
     def start(self, scores: Scores, team: Team) -> Array:
         weights = np.bincount(scores.target[0].astype(np.intp), scores.row_weight, self.n_classes)
         logs = np.log(weights / scores.total_weight + RAREST)

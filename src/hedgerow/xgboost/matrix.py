@@ -1,10 +1,12 @@
 """`DMatrix`: a table with its labels, weights, margins and queries."""
 
+import os
 from copy import copy
 from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import coo_array, csr_matrix, issparse
+from sklearn.datasets import load_svmlight_file
 
 from hedgerow.estimators.targets import read_numbers
 from hedgerow.runtime.views import Array
@@ -16,6 +18,13 @@ FEATURE_TYPES = ("float", "int", "i", "q", "c")
 
 def _or_empty(values: Array | None) -> Array:
     return np.empty(0, np.float32) if values is None else values.astype(np.float32).ravel()
+
+
+def _read_libsvm(address: str) -> Any:
+    path, _, options = address.rpartition("?")
+    if options != "format=libsvm":
+        raise ValueError(f'cannot read {address}: DMatrix reads only "PATH?format=libsvm"; load other files first')
+    return load_svmlight_file(path, zero_based=True, query_id=True)
 
 
 def checked_names(names: Any, count: int) -> list[str] | None:
@@ -45,6 +54,10 @@ class DMatrix:
         enable_categorical: bool = True,
         feature_weights: Any = None,
     ) -> None:
+        if isinstance(data, str | os.PathLike):
+            data, file_label, file_qid = _read_libsvm(os.fspath(data))
+            label = file_label if label is None else label
+            qid = file_qid if qid is None and group is None and len(file_qid) else qid
         self.raw, self._types = read_data(data, np.nan if missing is None else missing, enable_categorical)
         self._names = [str(column.name) for column in self.raw.columns] if self.raw.named else None
         self._label: Array | None = None

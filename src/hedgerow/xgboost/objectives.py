@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hedgerow.losses.base import Loss
-from hedgerow.losses.ranking import MOST_RELEVANCE, LambdaRank
+from hedgerow.losses.ranking import MOST_RELEVANCE
 from hedgerow.losses.regression import SquaredError
 from hedgerow.runtime.views import Array
 from hedgerow.xgboost import losses
@@ -57,9 +57,9 @@ TASKS = {
     "binary:logitraw": Task(lambda _: losses.RawLogistic(), "logloss", CHANCES),
     "multi:softprob": Task(lambda p: losses.Softmax(p["num_class"]), "mlogloss", CLASSES),
     "multi:softmax": Task(lambda p: losses.Softmax(p["num_class"]), "mlogloss", CLASSES),
-    "rank:ndcg": Task(lambda _: LambdaRank(), "ndcg@32", GRADES),
-    "rank:map": Task(lambda _: LambdaRank(), "map@32", Labels("0 or 1", lambda y, _: (y == 0) | (y == 1))),
-    "rank:pairwise": Task(lambda _: LambdaRank(), "ndcg@32"),
+    "rank:ndcg": Task(lambda _: losses.LambdaRank(), "ndcg@32", GRADES),
+    "rank:map": Task(lambda _: losses.LambdaRank(), "map@32", Labels("0 or 1", lambda y, _: (y == 0) | (y == 1))),
+    "rank:pairwise": Task(lambda _: losses.LambdaRank(), "ndcg@32"),
 }
 
 
