@@ -26,7 +26,7 @@ from hedgerow.xgboost.categories import Regrouping
 from hedgerow.xgboost.columns import describe_features, encode
 from hedgerow.xgboost.losses import Supplied, newton_start
 from hedgerow.xgboost.matrix import DMatrix
-from hedgerow.xgboost.objectives import TASKS, Chosen, count_outputs, engine_target, max_step
+from hedgerow.xgboost.objectives import TASKS, Chosen, count_outputs, engine_target
 from hedgerow.xgboost.parameters import PARAMETERS
 
 LEAST_GAIN = 1e-6
@@ -77,7 +77,7 @@ def _tree_settings(chosen: Chosen, features: Features, sources: Array) -> TreeSe
         min_gain=max(LEAST_GAIN, float(np.nextafter(chosen["gamma"], 0))),
         l1=chosen["reg_alpha"],
         l2=chosen["reg_lambda"],
-        max_step=max_step(chosen),
+        max_step=chosen["max_delta_step"] or np.inf,
         columns_per_tree=chosen["colsample_bytree"],
         columns_per_level=chosen["colsample_bylevel"],
         columns_per_node=chosen["colsample_bynode"],

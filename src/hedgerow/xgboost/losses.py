@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from hedgerow.losses import classification, counts, ranking, regression
-from hedgerow.losses.base import LeafRows, Loss, weighted_mean
+from hedgerow.losses import classification, counts, ranking
+from hedgerow.losses.base import Loss, weighted_mean
 from hedgerow.losses.scores import Scores, for_each_row
 from hedgerow.runtime.lanes import where
 from hedgerow.runtime.maths import exp, log
@@ -14,11 +14,13 @@ from hedgerow.runtime.team import Team
 from hedgerow.runtime.views import Array
 
 RAREST = 1e-6
+QUANTILE_ROUNDING = 0.04  # Any wider, and the fitted quantile would be biased.
 
 
-def newton_start(loss: Loss, scores: Scores, team: Team) -> Array:
-    """One Newton step from a margin of 0."""
-    scores.raw[:], scores.parameters[:] = 0.0, loss.parameters()
+def newton_start(loss: Loss, scores: Scores, team: Team, margin: Any = 0.0) -> Array:
+    """One Newton step from a constant margin."""
+    scores.raw[:], scores.parameters[:] = margin, loss.parameters()
+    loss.adapt(scores, team)
     loss.evaluate(scores, team)
     slope, curve = (weighted_mean(part, scores.row_weight) for part in (scores.gradient, scores.hessian))
     return np.asarray(-slope / np.maximum(curve, 1e-16))
@@ -110,23 +112,43 @@ class SquaredLog(Loss):
         return gap * gap / 2, gap / shifted, where(curve > RAREST, curve, RAREST)
 
 
-class _Capped(Loss):
-    """Leaves that are refitted after growth must obey `max_delta_step` again."""
+class _Smoothed(Loss):
+    """Newton steps on a parabola that lies above the loss. Its kink is rounded, on the scale of the residuals."""
 
-    max_step = np.inf
-
-    def leaf_steps(self, newton: Array, scores: Scores, team: Team, leaves: LeafRows) -> Array:
-        return super().leaf_steps(newton, scores, team, leaves).clip(-self.max_step, self.max_step)
-
-
-class AbsoluteError(_Capped, regression.AbsoluteError):
-    def __init__(self, max_step: float) -> None:
-        self.max_step = max_step
+    def adapt(self, scores: Scores, team: Team) -> None:
+        roots = np.sqrt(np.abs(scores.raw - scores.target))
+        scores.parameters[:, 0] = np.maximum(weighted_mean(roots, scores.row_weight) ** 2, 1e-100)
 
 
-class Quantile(_Capped, regression.Quantile):
-    def __init__(self, levels: Array, max_step: float) -> None:
-        self.levels, self.max_step = levels, max_step
+class AbsoluteError(_Smoothed):
+    @for_each_row
+    def derive(y: Any, raw: float, scale: float, _: float) -> tuple[float, float, float]:
+        curve = scale / math.sqrt(scale * scale + (raw - y) * (raw - y))
+        return abs(raw - y), (raw - y) * curve, curve
+
+    def start(self, scores: Scores, team: Team) -> Array:
+        mean = weighted_mean(scores.target, scores.row_weight)
+        return np.asarray(mean + newton_start(self, scores, team, mean[:, None]))
+
+
+class Quantile(_Smoothed):
+    def __init__(self, levels: Array) -> None:
+        self.levels = levels
+
+    def outputs(self, target: Array) -> int:
+        return len(self.levels)
+
+    @for_each_row
+    def derive(y: Any, raw: float, scale: float, level: float) -> tuple[float, float, float]:
+        width = QUANTILE_ROUNDING * scale
+        curve = scale / (2 * math.sqrt(width * width + (raw - y) * (raw - y)))
+        return abs(raw - y) / 2 + (0.5 - level) * (raw - y), (raw - y) * curve + (0.5 - level) * scale, curve
+
+    def parameters(self) -> Array:
+        return self.levels[:, None]
+
+    def start(self, scores: Scores, team: Team) -> Array:
+        return np.asarray(np.quantile(scores.target[0], self.levels, weights=scores.row_weight, method="inverted_cdf"))
 
 
 class Supplied(Loss):

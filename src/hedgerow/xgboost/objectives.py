@@ -34,10 +34,6 @@ class Task(NamedTuple):
     labels: Labels = ANY
 
 
-def max_step(chosen: Chosen) -> float:
-    return float(chosen["max_delta_step"] or np.inf)
-
-
 def _tweedie(chosen: Chosen) -> Loss:
     power = chosen["tweedie_variance_power"]
     return losses.Tweedie(power) if power > 1 else losses.Poisson(0.0)
@@ -47,8 +43,8 @@ TASKS = {
     "reg:squarederror": Task(lambda _: SquaredError(), "rmse"),
     "reg:squaredlogerror": Task(lambda _: losses.SquaredLog(), "rmsle", Labels("above -1", lambda y, _: y > -1)),
     "reg:pseudohubererror": Task(lambda p: losses.PseudoHuber(p["huber_slope"]), "mphe"),
-    "reg:absoluteerror": Task(lambda p: losses.AbsoluteError(max_step(p)), "mae"),
-    "reg:quantileerror": Task(lambda p: losses.Quantile(np.array(p["quantile_alpha"]), max_step(p)), "quantile"),
+    "reg:absoluteerror": Task(lambda _: losses.AbsoluteError(), "mae"),
+    "reg:quantileerror": Task(lambda p: losses.Quantile(np.array(p["quantile_alpha"])), "quantile"),
     "reg:logistic": Task(lambda _: losses.Logistic(), "rmse", CHANCES),
     "reg:gamma": Task(lambda _: losses.Gamma(), "gamma-deviance", Labels("above 0", lambda y, _: y > 0)),
     "reg:tweedie": Task(_tweedie, "tweedie-nloglik@{tweedie_variance_power:g}", COUNTS),
