@@ -73,7 +73,7 @@ def test_training_continues_from_a_booster_or_a_file(tmp_path):
     first, whole = xgb.train(params, data, 3), xgb.train(params, data, 6)
     first.save_model(tmp_path / "first.json")
     for earlier in (first, tmp_path / "first.json"):
-        assert_same(xgb.train(params, data, 3, xgb_model=earlier).predict(data), whole.predict(data))
+        assert (xgb.train(params, data, 3, xgb_model=earlier).predict(data) == whole.predict(data)).all()
     assert first.num_boosted_rounds() == 3
     for number in range(3, 6):
         first.update(data, number)
@@ -164,6 +164,35 @@ def test_a_matrix_gives_back_what_it_holds():
     assert data.slice([1]).get_label().tolist() == [1] and data.slice([1]).get_data().toarray().tolist() == [[3, 4]]
     with pytest.raises(ValueError, match="max_bin"):
         xgb.train({}, data)
+
+
+def test_a_matrix_keeps_its_values_when_the_array_changes():
+    X, y = np.ones((2, 1), np.float32), np.ones(2)
+    data = xgb.DMatrix(X, y)
+    X[:] = y[:] = 5
+    assert data.get_data().sum() == data.get_label().sum() == 2
+
+
+def test_matrix_files_and_feature_maps(tmp_path):
+    (tmp_path / "train.txt").write_text("0 0:1 2:0\n0 0:2\n4 0:3 1:7\n4 0:4\n")
+    (tmp_path / "narrow.txt").write_text("0 0:1\n4 0:4\n")
+    (tmp_path / "names.txt").write_text("0\tsize\tq\n1\tage\tq\n2\tnew\ti\n")
+    xgb.DMatrix(f"{tmp_path}/train.txt?format=libsvm", weight=[1, 1, 1, 1]).save_binary(tmp_path / "train.buffer")
+    data = xgb.DMatrix(tmp_path / "train.buffer")
+    assert (data.num_col(), data.num_nonmissing(), data.get_weight().sum()) == (3, 6, 4)
+    booster = xgb.train({"eta": 1, "lambda": 0}, data, 1)
+    assert booster.predict(xgb.DMatrix(f"{tmp_path}/narrow.txt?format=libsvm")).tolist() == [0, 4]
+    assert booster.get_score(tmp_path / "names.txt") == {"size": 1}
+    with pytest.raises(ValueError, match=r"train\.txt.*format=libsvm"):
+        xgb.DMatrix(tmp_path / "train.txt")
+
+
+def test_a_configuration_carries_the_parameters():
+    data = xgb.DMatrix(*numbers())
+    first, second = xgb.train({"max_depth": 1, "eval_metric": "mae"}, data, 1), xgb.Booster()
+    second.load_config(first.save_config())
+    second.update(data, 0)
+    assert second.eval(data) == first.eval(data) and "eval-mae" in first.eval(data)
 
 
 def test_plots_show_the_model():

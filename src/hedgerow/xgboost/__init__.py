@@ -4,9 +4,9 @@ from hedgerow.xgboost import callback
 from hedgerow.xgboost.booster import Booster
 from hedgerow.xgboost.cross_validation import cv
 from hedgerow.xgboost.estimator_base import XGBModel
-from hedgerow.xgboost.estimators import XGBClassifier, XGBRanker, XGBRegressor
 from hedgerow.xgboost.matrix import DMatrix, QuantileDMatrix
 from hedgerow.xgboost.plotting import plot_importance, plot_tree, to_graphviz
+from hedgerow.xgboost.sklearn import XGBClassifier, XGBRanker, XGBRegressor
 from hedgerow.xgboost.training import train
 
 __version__ = "3.4.1"  # The release of XGBoost that is followed, since scripts test this to choose their calls.

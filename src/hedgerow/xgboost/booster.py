@@ -22,7 +22,7 @@ from hedgerow.runtime.views import Array
 from hedgerow.xgboost import dumps
 from hedgerow.xgboost.engine import Fit, margin_offset, table_for, threads_of
 from hedgerow.xgboost.evaluation import Judge, for_user, predictions
-from hedgerow.xgboost.matrix import DMatrix, checked_names
+from hedgerow.xgboost.matrix import BorrowedMatrix, DMatrix, checked_names
 from hedgerow.xgboost.parameters import read_parameters, with_defaults
 
 IMPORTANCES = {"weight": GAIN, "gain": GAIN, "cover": HESSIAN, "total_gain": GAIN, "total_cover": HESSIAN}
@@ -119,7 +119,7 @@ class Booster:
         """Like `predict`, for an array or a frame."""
         if predict_type not in ("value", "margin"):
             raise ValueError(f'predict_type must be "value" or "margin", not {predict_type!r}')
-        matrix = DMatrix(data, base_margin=base_margin, missing=missing)
+        matrix = BorrowedMatrix(data, base_margin=base_margin, missing=missing)
         return self.predict(
             matrix,
             output_margin=predict_type == "margin",

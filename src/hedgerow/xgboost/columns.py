@@ -14,26 +14,28 @@ from hedgerow.table.schema import MAX_LEVELS
 from hedgerow.table.table import Table
 
 
-def read_data(data: Any, missing: float, enable_categorical: bool) -> tuple[RawTable, list[str] | None]:
+def read_data(data: Any, missing: float, enable_categorical: bool, copy: bool) -> tuple[RawTable, list[str] | None]:
     """The table, and XGBoost's type for each column of a frame."""
     if isinstance(series := nw.from_native(data, allow_series=True, pass_through=True), nw.Series):
         data = series.to_frame().to_native()
     raw = read_table(data[:, None] if isinstance(data, np.ndarray) and data.ndim == 1 else data)
     if issparse(raw.columns):
-        raw.columns.data[:] = _as_float32(raw.columns.data, missing, "the data")
+        raw.columns.data[:] = _as_float32(raw.columns.data, missing, "the data", copy)
         return raw, None
     if raw.is_matrix:
-        return replace(raw, columns=_as_float32(raw.columns, missing, "the data")), None
+        return replace(raw, columns=_as_float32(raw.columns, missing, "the data", copy)), None
     dtypes = nw.from_native(data).schema.dtypes() if raw.named else [nw.Float32()] * raw.n_columns
     columns, types = [], []
     for column, dtype in zip(raw.columns, dtypes, strict=True):
         if dtype in (nw.Categorical, nw.Enum):
             if not enable_categorical:
                 raise ValueError(f"column {column.name!r} is a category, which needs enable_categorical=True")
-            columns.append(column if hasattr(data, "iloc") else _with_sorted_levels(column))
+            columns.append(
+                replace(column, values=column.values.copy()) if hasattr(data, "iloc") else _with_sorted_levels(column)
+            )
             types.append("c")
         elif column.kind == "number":
-            columns.append(replace(column, values=_as_float32(column.values, missing, f"column {column.name!r}")))
+            columns.append(replace(column, values=_as_float32(column.values, missing, f"column {column.name!r}", copy)))
             types.append("i" if dtype == nw.Boolean else "int" if dtype.is_integer() else "float")
         else:
             raise ValueError(f"column {column.name!r} holds text or times; convert it to numbers or to a category")
@@ -46,9 +48,9 @@ def _with_sorted_levels(column: RawColumn) -> RawColumn:
     return replace(column, values=np.append(places, -1)[column.values], levels=tuple(levels))
 
 
-def _as_float32(values: Array, missing: float, what: str) -> Array:
+def _as_float32(values: Array, missing: float, what: str, copy: bool) -> Array:
     with np.errstate(over="ignore"):
-        values = values.astype(np.float32, copy=False)
+        values = values.astype(np.float32, copy=copy)
     if not np.isnan(missing):
         values = np.where(values == np.float32(missing), np.float32(np.nan), values)
     if np.isinf(values).any():

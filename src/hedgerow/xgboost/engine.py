@@ -122,6 +122,10 @@ class _Rows(LocalBackend):
     def add_tree(self, key: int, rate: float, output: int) -> Tree:
         return super().add_tree(key, self.rate, output)
 
+    def _refit_leaves(self, tree: Tree, rate: float, first_output: int) -> None:
+        """A file holds float32 leaves. Rounding them now makes a saved or resumed model equal the live one."""
+        tree.values[:] = self.grower.leaves.values[: len(tree.values)] = tree.values.astype(np.float32)
+
 
 class Fit:
     """One fit in progress. `learner` gains its rounds, and the margins of the given matrices stay current."""
@@ -179,6 +183,7 @@ class Fit:
     def opened(self, watched: Sequence[DMatrix]) -> Iterator["Fit"]:
         chosen, threads = self.chosen, threads_of(self.chosen)
         loss = Supplied(self.outputs) if self.custom else TASKS[chosen["objective"]].loss(chosen)
+        loss.newton_leaves = False  # Sends each tree through `_refit_leaves`.
         data, kept = self._dataset(loss)
         settings = _tree_settings(chosen, self.features, self.regrouping.sources)
         bins = data.binned(chosen["max_bin"], threads)
@@ -221,13 +226,10 @@ class Fit:
         np.maximum(scores.hessian, 0.0, out=scores.hessian)
 
     def run(self, rounds: int, after_round: Callable[[], bool]) -> None:
-        """Add up to `rounds` rounds. Leaves are rounded to float32, so that a saved model predicts the same."""
+        """Add up to `rounds` rounds."""
 
         def keep(history: History) -> bool:
-            trees = [(output, self.regrouping.restore(tree)) for _, output, tree in history.trees[-1]]
-            for _, tree in trees:
-                tree.values[:] = tree.values.astype(np.float32)
-            self.learner.rounds.append(trees)
+            self.learner.rounds.append([(k, self.regrouping.restore(tree)) for _, k, tree in history.trees[-1]])
             return after_round()
 
         first, chosen = len(self.learner.rounds), self.chosen

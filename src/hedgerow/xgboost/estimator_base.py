@@ -12,7 +12,7 @@ from sklearn.exceptions import NotFittedError
 from hedgerow.runtime.views import Array
 from hedgerow.xgboost.booster import Booster
 from hedgerow.xgboost.callback import Log
-from hedgerow.xgboost.matrix import DMatrix
+from hedgerow.xgboost.matrix import BorrowedMatrix, DMatrix
 from hedgerow.xgboost.parameters import PARAMETERS, check_name
 from hedgerow.xgboost.training import train
 
@@ -103,10 +103,10 @@ class XGBModel(BaseEstimator):
         return ROUNDS if self.n_estimators is None else self.n_estimators
 
     def _matrix(self, X: Any, **more: Any) -> DMatrix:
-        if np.ndim(X) == 1:
+        if len(getattr(X, "shape", ())) == 1:
             raise ValueError("X must have 2 dimensions. Reshape your data with X.reshape(-1, 1) or X.reshape(1, -1)")
         reading = {name: getattr(self, name) for name in ("missing", "enable_categorical", "feature_types")}
-        return DMatrix(X, **reading, **more)
+        return BorrowedMatrix(X, **reading, **more)
 
     def _task_parameters(self, data: DMatrix, params: dict[str, Any]) -> dict[str, Any]:
         return params
@@ -226,10 +226,13 @@ class XGBModel(BaseEstimator):
             raise ValueError("there is no evaluation result, because fit was given no eval_set")
         return self.evals_result_
 
-    def save_model(self, fname: Any) -> None:
+    def _booster_with_kind(self) -> Booster:
         booster = self.get_booster().copy()
         booster.set_attr(scikit_learn=json.dumps({"_estimator_type": self._kind}))
-        booster.save_model(fname)
+        return booster
+
+    def save_model(self, fname: Any) -> None:
+        self._booster_with_kind().save_model(fname)
 
     def load_model(self, fname: Any) -> None:
         booster = Booster({"n_jobs": self.get_params()["n_jobs"]}, model_file=fname)
@@ -241,7 +244,7 @@ class XGBModel(BaseEstimator):
 
     def to_hedgerow(self) -> Any:
         """The same model as one of hedgerow's own estimators, for `hedgerow.report` and the like."""
-        return self.get_booster().to_hedgerow()
+        return self._booster_with_kind().to_hedgerow()
 
     @property
     def best_iteration(self) -> int:

@@ -57,8 +57,6 @@ class Softmax(_HalfSteps, classification.Softmax):
 
 
 class _LogLink(Loss):
-    newton_leaves = True
-
     def start(self, scores: Scores, team: Team) -> Array:
         return np.asarray(np.log(np.maximum(weighted_mean(scores.target, scores.row_weight), RAREST**2)))
 

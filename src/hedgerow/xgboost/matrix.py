@@ -6,25 +6,18 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import coo_array, csr_matrix, issparse
-from sklearn.datasets import load_svmlight_file
 
 from hedgerow.estimators.targets import read_numbers
 from hedgerow.runtime.views import Array
 from hedgerow.table.weights import read_weights
 from hedgerow.xgboost.columns import describe_features, encode, read_data
+from hedgerow.xgboost.matrix_files import read_matrix, write_matrix
 
 FEATURE_TYPES = ("float", "int", "i", "q", "c")
 
 
 def _or_empty(values: Array | None) -> Array:
     return np.empty(0, np.float32) if values is None else values.astype(np.float32).ravel()
-
-
-def _read_libsvm(address: str) -> Any:
-    path, _, options = address.rpartition("?")
-    if options != "format=libsvm":
-        raise ValueError(f'cannot read {address}: DMatrix reads only "PATH?format=libsvm"; load other files first')
-    return load_svmlight_file(path, zero_based=True, query_id=True)
 
 
 def checked_names(names: Any, count: int) -> list[str] | None:
@@ -37,6 +30,7 @@ class DMatrix:
     """The rows to train on or to predict. `nthread` and `silent` are harmless, as reading is serial and quiet."""
 
     max_bin: int | None = None
+    copies = True  # So that the caller may go on to change the data.
 
     def __init__(
         self,
@@ -54,16 +48,14 @@ class DMatrix:
         enable_categorical: bool = True,
         feature_weights: Any = None,
     ) -> None:
-        if isinstance(data, str | os.PathLike):
-            data, file_label, file_qid = _read_libsvm(os.fspath(data))
-            label = file_label if label is None else label
-            qid = file_qid if qid is None and group is None and len(file_qid) else qid
-        self.raw, self._types = read_data(data, np.nan if missing is None else missing, enable_categorical)
+        data, stored = read_matrix(os.fspath(data)) if isinstance(data, str | os.PathLike) else (data, {})
+        self.raw, self._types = read_data(data, np.nan if missing is None else missing, enable_categorical, self.copies)
         self._names = [str(column.name) for column in self.raw.columns] if self.raw.named else None
         self._label: Array | None = None
         self._weight: Array | None = None
         self.base_margin: Array | None = None
         self.group_starts: Array | None = None
+        self.set_info(**stored)
         self.set_info(
             label=label,
             weight=weight,
@@ -85,15 +77,15 @@ class DMatrix:
                 raise ValueError(f"{name} is not supported")
 
     def _by_row(self, values: Any, argument: str) -> Array:
-        """(columns, rows). XGBoost also takes several columns flattened row by row."""
-        if np.ndim(values) == 1 and len(values) > self.num_row() > 0 and not len(values) % self.num_row():
-            values = np.reshape(values, (self.num_row(), -1)) if argument == "base_margin" else values
-        return np.ascontiguousarray(read_numbers(values, argument, self.num_row(), several=True))
+        """(columns, rows)."""
+        return np.array(read_numbers(values, argument, self.num_row(), several=True), order="C")
 
     def set_label(self, label: Any) -> None:
         self._label = self._by_row(label, "label")
 
     def set_base_margin(self, margin: Any) -> None:
+        if np.ndim(margin) == 1 and len(margin) > self.num_row() > 0 and not len(margin) % self.num_row():
+            margin = np.reshape(margin, (self.num_row(), -1))  # Several outputs, flattened row by row.
         self.base_margin = self._by_row(margin, "base_margin").T if np.size(margin) else None
 
     def set_weight(self, weight: Any) -> None:
@@ -148,6 +140,14 @@ class DMatrix:
         present = ~np.isnan(values)
         return csr_matrix((values[present], places[:, present]), (self.num_row(), self.num_col()), np.float32)
 
+    def save_binary(self, fname: str | os.PathLike[str], silent: bool = True) -> None:
+        """Write a file that `DMatrix(fname)` reads. It is a NumPy archive, which XGBoost does not read."""
+        if "c" in (self._types or ()):
+            raise ValueError("save_binary cannot hold categories; save the frame instead")
+        info = {"label": None if self._label is None else self._label.T, "weight": self._weight}
+        info |= {"base_margin": self.base_margin, "group": None if self.group_starts is None else self.get_group()}
+        write_matrix(fname, self.get_data(), {**info, "feature_names": self._names, "feature_types": self._types})
+
     def num_nonmissing(self) -> int:
         return int(self.get_data().nnz)
 
@@ -174,7 +174,7 @@ class DMatrix:
         types = [types] * self.num_col() if isinstance(types, str) else types
         if types is not None and (len(types) != self.num_col() or not set(types) <= set(FEATURE_TYPES)):
             raise ValueError(f"feature_types must hold one of {FEATURE_TYPES} for each of {self.num_col()} columns")
-        self._types = None if types is None else list(types)
+        self._types = None if types is None else [str(kind) for kind in types]
 
     @property
     def targets(self) -> Array:
@@ -212,6 +212,12 @@ class DMatrix:
             part.group_starts = np.flatnonzero(np.diff(self.queries[rows], prepend=-1, append=-1))
             part._weight = None if part._weight is None else part._weight[part.group_starts[:-1]]
         return part
+
+
+class BorrowedMatrix(DMatrix):
+    """Lives only for one call, so it reads float32 data in place."""
+
+    copies = False
 
 
 class QuantileDMatrix(DMatrix):
