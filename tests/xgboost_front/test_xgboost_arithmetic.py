@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 import xgboost
-from xgboost_tables import assert_same, frame, numbers, params_for, predict_both, train_both
+from xgboost_tables import OLDER, assert_same, frame, numbers, params_for, predict_both, train_both
 
 import hedgerow.xgboost as xgb
 
@@ -73,6 +73,8 @@ def assert_same_training(params, X, y, **matrix):
 def test_a_spread_of_parameters_gives_the_same_predictions(objective, seed):
     random = np.random.default_rng([seed, EXACT.index(objective)])
     drawn = {name: values[random.integers(len(values))] for name, values in SPREAD.items()}
+    if OLDER and (drawn["max_delta_step"] or drawn["monotone_constraints"] or objective == "count:poisson"):
+        drawn["alpha"] = 0
     params = params_for(objective, **{name: value for name, value in drawn.items() if value is not None})
     X, y = numbers(objective, seed=seed)
     weight = random.uniform(0, 3, len(y)) * (random.random(len(y)) < 0.9) if seed % 3 == 0 else None
@@ -120,11 +122,12 @@ def test_worked_example(more, expected):
 
 def held_out_metric(library, params, X, y, **matrix):
     half, log = len(y) // 2, {}
-    train, test = (library.DMatrix(X[part], y[part], **matrix) for part in (slice(half), slice(half, None)))
+    train, test = (library.DMatrix(X[part], y[part], enable_categorical=True, **matrix) for part in (slice(half), slice(half, None)))
     library.train(params, train, 60, evals=[(test, "test")], evals_result=log, verbose_eval=False)
     return next(iter(log["test"].values()))[-1]
 
 
+@pytest.mark.skipif(OLDER, reason="these objectives follow XGBoost 3.4")
 @pytest.mark.parametrize("objective", ["reg:absoluteerror", "reg:quantileerror"])
 def test_absolute_and_quantile_errors_are_as_low(objective):
     params, table = params_for(objective, eta=0.1, max_depth=4), numbers(objective, rows=8000)

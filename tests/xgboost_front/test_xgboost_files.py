@@ -41,7 +41,7 @@ def test_categories_travel_with_their_labels(suffix, tmp_path):
         for how in ({}, {"pred_leaf": True}, {"pred_contribs": True}):
             assert_same(*predict_both(ours, theirs, reordered, **how))
         loaded = hedgerow.load(tmp_path / f"model.{suffix}")
-        assert_same(loaded.predict(X.astype({"town": object})), theirs.predict(xgboost.DMatrix(X)))
+        assert_same(loaded.predict(X.astype({"town": object})), predict_both(ours, theirs, X)[1])
 
 
 def test_unseen_codes_go_left(tmp_path):

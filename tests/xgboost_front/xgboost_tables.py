@@ -6,10 +6,12 @@ import xgboost
 
 import hedgerow.xgboost as xgb
 
+# Before 3.4, XGBoost neither smoothed nor sorted quantiles, and had another gain for L1 with bounded steps.
+OLDER = tuple(map(int, xgboost.__version__.split(".")[:2])) < (3, 4)
 EXTRA = {
     "multi:softprob": {"num_class": 3},
     "multi:softmax": {"num_class": 3},
-    "reg:quantileerror": {"quantile_alpha": [0.2, 0.7]},
+    "reg:quantileerror": {"quantile_alpha": [0.7] if OLDER else [0.2, 0.7]},
 }
 
 
@@ -50,11 +52,11 @@ def params_for(objective, **more):
 
 def train_both(params, X, y, rounds=5, **matrix):
     """Our booster, and then XGBoost's."""
-    return [library.train(params, library.DMatrix(X, y, **matrix), rounds) for library in (xgb, xgboost)]
+    return [library.train(params, library.DMatrix(X, y, enable_categorical=True, **matrix), rounds) for library in (xgb, xgboost)]
 
 
 def predict_both(ours, theirs, X, **how):
-    return ours.predict(xgb.DMatrix(X), **how), theirs.predict(xgboost.DMatrix(X), **how)
+    return ours.predict(xgb.DMatrix(X), **how), theirs.predict(xgboost.DMatrix(X, enable_categorical=True), **how)
 
 
 def assert_same(ours, theirs, tolerance=1e-5):
