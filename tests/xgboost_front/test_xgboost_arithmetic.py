@@ -122,7 +122,10 @@ def test_worked_example(more, expected):
 
 def held_out_metric(library, params, X, y, **matrix):
     half, log = len(y) // 2, {}
-    train, test = (library.DMatrix(X[part], y[part], enable_categorical=True, **matrix) for part in (slice(half), slice(half, None)))
+    train, test = (
+        library.DMatrix(X[part], y[part], enable_categorical=True, **matrix)
+        for part in (slice(half), slice(half, None))
+    )
     library.train(params, train, 60, evals=[(test, "test")], evals_result=log, verbose_eval=False)
     return next(iter(log["test"].values()))[-1]
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 import xgboost
-from xgboost_tables import assert_same, frame, numbers, params_for, predict_both, train_both
+from xgboost_tables import OLDER, assert_same, frame, numbers, params_for, predict_both, train_both
 
 import hedgerow
 import hedgerow.xgboost as xgb
@@ -42,6 +42,20 @@ def test_categories_travel_with_their_labels(suffix, tmp_path):
             assert_same(*predict_both(ours, theirs, reordered, **how))
         loaded = hedgerow.load(tmp_path / f"model.{suffix}")
         assert_same(loaded.predict(X.astype({"town": object})), predict_both(ours, theirs, X)[1])
+
+
+@pytest.mark.parametrize("encoding", ["json", "ubj"])
+@pytest.mark.parametrize(
+    "dtype", ["int8", "uint8", "int16", "int32", *(() if OLDER else ("uint16", "uint32", "uint64"))]
+)
+def test_integer_labels_keep_their_type(dtype, encoding):
+    X, y = frame(200)
+    X = X.assign(shop=(X["shop"].cat.codes.astype(dtype) + min(np.iinfo(dtype).max - 80, 2**40)).astype("category"))
+    ours, theirs = train_both(params_for("reg:squarederror"), X, y, 2)
+    assert_same(*predict_both(ours, xgboost.Booster(model_file=ours.save_raw(encoding)), X))
+    again = xgb.Booster(model_file=theirs.save_raw(encoding))
+    assert_same(*predict_both(again, xgboost.Booster(model_file=again.save_raw(encoding)), X))
+    assert_same(again.to_hedgerow().predict(X), predict_both(again, theirs, X)[1])
 
 
 def test_unseen_codes_go_left(tmp_path):

@@ -7,6 +7,7 @@ import xgboost
 import hedgerow.xgboost as xgb
 
 # Before 3.4, XGBoost neither smoothed nor sorted quantiles, and had another gain for L1 with bounded steps.
+# It could not save wide unsigned category labels either.
 OLDER = tuple(map(int, xgboost.__version__.split(".")[:2])) < (3, 4)
 EXTRA = {
     "multi:softprob": {"num_class": 3},
@@ -52,7 +53,10 @@ def params_for(objective, **more):
 
 def train_both(params, X, y, rounds=5, **matrix):
     """Our booster, and then XGBoost's."""
-    return [library.train(params, library.DMatrix(X, y, enable_categorical=True, **matrix), rounds) for library in (xgb, xgboost)]
+    return [
+        library.train(params, library.DMatrix(X, y, enable_categorical=True, **matrix), rounds)
+        for library in (xgb, xgboost)
+    ]
 
 
 def predict_both(ours, theirs, X, **how):

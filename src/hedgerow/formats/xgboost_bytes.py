@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import ubjson
 
-ITEM_MARKS = {"float32": b"d", "int8": b"i", "uint8": b"U", "int32": b"l", "int64": b"L"}
+ITEM_MARKS = {"float32": b"d", "int8": b"i", "uint8": b"U", "int16": b"I", "int32": b"l", "int64": b"L"}
 
 
 def decode(content: bytes) -> Any:

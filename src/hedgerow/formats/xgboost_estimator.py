@@ -12,6 +12,7 @@ from hedgerow.formats.xgboost_file import read_learner
 from hedgerow.formats.xgboost_learner import Features
 from hedgerow.methods.booster import CURVES
 from hedgerow.model.plain import check_model
+from hedgerow.table.columns import plain_level
 from hedgerow.table.schema import Schema
 
 LOGISTIC = ("classifier", "logit")
@@ -29,8 +30,9 @@ def _schema(features: Features) -> Schema:
     # XGBoost turns the column numbers of a frame into text, and those are positions rather than names.
     numbered = features.names == [str(index) for index in range(len(features.level_counts))]
     names = None if numbered else features.names
+    labels = {index: tuple(map(plain_level, each)) for index, each in features.labels.items()}
     columns = (
-        replace(column, name=names[index] if names else index, levels=features.labels.get(index, column.levels))
+        replace(column, name=names[index] if names else index, levels=labels.get(index, column.levels))
         for index, column in enumerate(features.schema.columns)
     )
     return Schema(tuple(columns), named=names is not None, absent_is_missing=True)

@@ -2,6 +2,7 @@
 
 import json
 from itertools import accumulate, pairwise
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,8 @@ from hedgerow.model.trees import Tree
 from hedgerow.table.columns import Level
 
 VERSION = [3, 1, 0]  # The first with category labels and a base score for each output.
-INT64_LABELS = 15
+LABEL_TYPES = dict(enumerate(["int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"], 9))
+TYPE_NUMBERS = {name: number for number, name in LABEL_TYPES.items()}
 MOST_CODES = MOST_FEATURES = MOST_OUTPUTS = 2**24
 LEAST_CODES = 1024  # A file without labels does not say how many codes its training saw.
 
@@ -79,7 +81,7 @@ def _read_features(stored: dict[str, Any], width: int, trees: list[Tree]) -> Fea
 
 def _read_labels(stored: dict[str, Any]) -> tuple[Level, ...]:
     if "offsets" not in stored:
-        return tuple(stored["values"])
+        return tuple(np.array(list(stored["values"])).astype(LABEL_TYPES[stored["type"]]))
     text = bytes(value & 255 for value in stored["values"])
     return tuple(text[start:stop].decode() for start, stop in pairwise(stored["offsets"]))
 
@@ -89,9 +91,11 @@ def _write_labels(features: Features) -> dict[str, Any]:
     order, ends = [], [0]
     for index in range(len(features.level_counts) if features.labels else 0):
         labels = features.labels.get(index, ())
-        if labels and all(isinstance(label, int) for label in labels):
+        if labels and all(isinstance(label, Integral) for label in labels):
             keys: list[Any] = list(labels)
-            encodings.append({"type": INT64_LABELS, "values": np.array(labels, np.int64)})
+            values = np.array(labels)
+            stored = values if values.dtype == np.uint8 else values.view(f"i{values.itemsize}")
+            encodings.append({"type": TYPE_NUMBERS[values.dtype.name], "values": stored})
         else:
             keys = [np.frombuffer(str(label).encode(), np.int8).tolist() for label in labels]
             offsets = np.array([0, *accumulate(map(len, keys))] if keys else [], np.int32)
@@ -111,9 +115,10 @@ def describe(learner: Learner) -> dict[str, Any]:
     """The parts that a model file and a configuration share."""
     outputs, by_class = len(learner.base_score), learner.link == "softmax"
     block, parameters = OBJECTIVES[learner.objective].block, learner.parameters.items()
+    scores = ",".join(f"{score:.8E}" for score in learner.base_score)
     return {
         "learner_model_param": {
-            "base_score": f"[{','.join(f'{score:.8E}' for score in learner.base_score)}]",
+            "base_score": f"[{scores}]" if outputs > 1 else scores,  # Before 3.1, XGBoost took a list for 0.5.
             "boost_from_average": "0",
             "num_class": str(outputs if by_class else 0),
             "num_feature": str(len(learner.features.level_counts)),

@@ -54,7 +54,7 @@ class Features:
     names: list[str] | None
     types: list[str] | None
     level_counts: Array  # -1 for numbers. A category's last code is in no split, and stands for all unseen ones.
-    labels: dict[int, tuple[Level, ...]]  # By column, for the categories that came from a frame.
+    labels: dict[int, tuple[Level, ...]]  # By column, if from a frame. Integers keep their type; XGBoost checks it.
 
     @property
     def shown_names(self) -> list[str]:

@@ -5,11 +5,12 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from narwhals.dependencies import is_pandas_dataframe
 from scipy.sparse import csr_array, issparse
 
 from hedgerow.formats.xgboost_learner import Features
 from hedgerow.runtime.views import Array
-from hedgerow.table.columns import RawColumn, RawTable, read_table
+from hedgerow.table.columns import RawColumn, RawTable, plain_level, read_table
 from hedgerow.table.schema import MAX_LEVELS
 from hedgerow.table.table import Table
 
@@ -26,13 +27,11 @@ def read_data(data: Any, missing: float, enable_categorical: bool, copy: bool) -
         return replace(raw, columns=_as_float32(raw.columns, missing, "the data", copy)), None
     dtypes = nw.from_native(data).schema.dtypes() if raw.named else [nw.Float32()] * raw.n_columns
     columns, types = [], []
-    for column, dtype in zip(raw.columns, dtypes, strict=True):
+    for index, (column, dtype) in enumerate(zip(raw.columns, dtypes, strict=True)):
         if dtype in (nw.Categorical, nw.Enum):
             if not enable_categorical:
                 raise ValueError(f"column {column.name!r} is a category, which needs enable_categorical=True")
-            columns.append(
-                replace(column, values=column.values.copy()) if hasattr(data, "iloc") else _with_sorted_levels(column)
-            )
+            columns.append(_with_lasting_levels(column, data, index))
             types.append("c")
         elif column.kind == "number":
             columns.append(replace(column, values=_as_float32(column.values, missing, f"column {column.name!r}", copy)))
@@ -42,8 +41,15 @@ def read_data(data: Any, missing: float, enable_categorical: bool, copy: bool) -
     return replace(raw, columns=columns), types if raw.named else None
 
 
-def _with_sorted_levels(column: RawColumn) -> RawColumn:
-    """Only pandas gives its levels in a repeatable order."""
+def _with_lasting_levels(column: RawColumn, frame: Any, index: int) -> RawColumn:
+    """pandas declares the order and the type of its levels. Those of other frames are sorted."""
+    if is_pandas_dataframe(frame) and frame.dtypes.iloc[index] == "category":
+        declared = np.asarray(frame.dtypes.iloc[index].categories)
+        return replace(
+            column,
+            values=column.values.copy(),
+            levels=tuple(declared) if declared.dtype.kind in "iu" else column.levels,
+        )
     levels, places = np.unique(np.array(column.levels, object), return_inverse=True)
     return replace(column, values=np.append(places, -1)[column.values], levels=tuple(levels))
 
@@ -96,5 +102,6 @@ def _encode_column(column: RawColumn, index: int, features: Features) -> Array:
         codes = {str(label): code for code, label in enumerate(features.labels.get(index, column.levels))}
         values = np.array([*(codes.get(str(level), -1) for level in column.levels), np.nan], np.float32)[values]
         if len(strangers := column.values[values < 0]):
-            raise ValueError(f"column {column.name!r} holds {column.levels[strangers[0]]!r}, which training never saw")
+            stranger = plain_level(column.levels[strangers[0]])
+            raise ValueError(f"column {column.name!r} holds {stranger!r}, which training never saw")
     return values if unseen < 0 else np.where((values < 0) | (values > unseen), np.float32(unseen), np.floor(values))

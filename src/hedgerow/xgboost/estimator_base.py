@@ -37,6 +37,7 @@ OF_THE_WRAPPER: dict[str, Any] = {
     "feature_weights": None,
 }
 DEFAULTS = {name: None for name in PARAMETERS if name not in ONLY_BY_KWARGS} | OF_THE_WRAPPER
+DEFAULTS["objective"] = "reg:squarederror"
 ROUNDS = 100
 
 

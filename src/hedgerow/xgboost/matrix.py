@@ -89,7 +89,8 @@ class DMatrix:
         self.base_margin = self._by_row(margin, "base_margin").T if np.size(margin) else None
 
     def set_weight(self, weight: Any) -> None:
-        self._weight = read_weights(np.ravel(weight), np.size(weight), "weight") if np.size(weight) else None
+        values = np.asarray(weight).ravel()
+        self._weight = read_weights(values, len(values), "weight") if len(values) else None
 
     def set_group(self, group: Any) -> None:
         sizes = np.asarray(group).astype(np.int64).ravel()

@@ -40,7 +40,9 @@ def _flag(given: Any) -> bool:
 
 def _listed(given: Any) -> Any:
     """XGBoost also takes a list written out as text, with either kind of brackets."""
-    return json.loads(given.replace("(", "[").replace(",)", "]").replace(")", "]")) if isinstance(given, str) else given
+    if not isinstance(given, str):
+        return given
+    return json.loads(given.replace("(", "[").replace(",)", "]").replace(")", "]") or "[]")
 
 
 def _numbers(given: Any) -> tuple[float, ...]:
