@@ -1,6 +1,6 @@
 """ONNX Runtime, given an exported graph and the raw columns, agrees with `predict`."""
 
-import subprocess
+import runpy
 import sys
 from dataclasses import replace
 
@@ -12,6 +12,12 @@ import pytest
 from sklearn.exceptions import NotFittedError
 
 import hedgerow
+from hedgerow.formats import onnx as exporter
+from hedgerow.formats.onnx_columns import read_features
+from hedgerow.formats.onnx_graph import Graph
+from hedgerow.model.model import INVERSE_LINKS
+from hedgerow.table.derived import DATE_PARTS, KINDS, Derived, columns_of, level_keys
+from hedgerow.table.words import words_in
 from made_up import classifier, curve, mixed, regressor, thirds
 
 
@@ -23,7 +29,7 @@ def feed(session, X):
         if each.type == "tensor(string)":
             inputs[each.name] = column.fillna("").astype(str).to_numpy(object)
         elif column.dtype.kind == "M":
-            inputs[each.name] = (column - pd.Timestamp(0, tz=column.dt.tz)).dt.total_seconds().to_numpy()
+            inputs[each.name] = (column - pd.Timestamp(0, unit="s", tz=column.dt.tz)).dt.total_seconds().to_numpy()
         else:
             inputs[each.name] = column.to_numpy(np.float64)
     return inputs
@@ -131,6 +137,78 @@ def test_empty_text_that_is_a_level_stays_apart_from_missing(export):
     assert_close(session.run(None, feed(session, X.fillna({"colour": "<missing>"})))[0], model.predict(X))
 
 
+def test_a_model_read_from_xgboost(check, tmp_path):
+    X, y = curve()
+    X[::9, 0] = np.nan
+    pytest.importorskip("xgboost").XGBClassifier(n_estimators=5, n_jobs=1).fit(X, thirds(y)).save_model(
+        path := tmp_path / "model.json"
+    )
+    check(hedgerow.load(path), X)
+
+
+def test_every_link_can_be_exported():
+    assert exporter.INVERSE_LINKS.keys() == INVERSE_LINKS.keys()
+
+
+def assert_same_features(model, X):
+    """Bit for bit, since the last bit decides on which side of a threshold a value falls."""
+    expected = np.column_stack(columns_of(model.features(model.schema.read(X))))
+    graph = Graph(list(X))
+    graph.output("features", read_features(graph, model, np.arange(expected.shape[1])), np.float64, expected.shape)
+    session = onnxruntime.InferenceSession(graph.finish().SerializeToString())
+    np.testing.assert_array_equal(session.run(None, feed(session, X))[0], expected)
+
+
+def test_every_kind_of_derived_column_is_exact():
+    (X, y), random = mixed(3000), np.random.default_rng(0)
+    X["when"] = pd.Series(random.integers(-12e9, 14e9, len(X)).astype("M8[s]")).mask(y > 4)
+    turns = [f"{year}-{day}" for year in (1600, 1900, 1970, 2000, 2023, 2024) for day in ("01-01", "03-01")]
+    X.loc[:35, "when"] = (np.array(turns, "M8[s]")[:, None] + np.array([-1, 0, 3600], "m8[s]")).ravel()
+    X["price"] = random.choice([np.nan, -0.0, 0.0, 0.1, 1e300, np.inf, -np.inf, 7.5], len(X))
+    X["weight"] = random.normal(size=len(X)).astype(np.float32)
+    model = regressor(1).fit(X[:500], y[:500]).model_
+    inputs = columns_of(model.schema.read(X[:6]))
+
+    def lookup(*sources):
+        radices = model.schema.level_counts[list(sources)] + 1
+        keys = np.unique(level_keys([inputs[each] for each in sources], radices))
+        values = random.normal(size=(2, len(keys) + 1)).astype(np.float32)
+        return Derived("lookup", sources, ("a", "b"), {"keys": keys, "radices": radices, "values": values})
+
+    limits = {"low": np.full(3, -1.5), "high": np.full(3, 2.1), "centre": random.normal(size=3)}
+    derived = (
+        *(Derived("sum", pair, ("a",), {"factors": np.array([0.3, -1.7])}) for pair in [(0, 5), (6, 1)]),
+        *(Derived("ratio", pair, ("a",)) for pair in [(0, 5), (5, 6), (6, 1)]),
+        Derived("component", (0, 5, 6), ("a", "b"), limits | {"factors": random.normal(size=(3, 2))}),
+        *(lookup(*sources) for sources in [(0,), (5,), (3,), (2, 3)]),
+        *(Derived(part, (4,), (part,)) for part in DATE_PARTS),
+    )
+    assert {each.kind for each in derived} == set(KINDS)
+    assert_same_features(replace(model, derived=derived), X)
+
+
+def test_words_are_found_in_every_spelling():
+    texts = ["Straße 5", "STRASSE", "strasse_5", "a\nCAFÉ!", "cafés", "İstanbul", "ALİ", "ﬁne", "ΟΔΟΣ", "東京 x²", "?"]
+    random = np.random.default_rng(0)
+    texts += ["".join(random.choice(list("sSßfiﬁİǰ -\u0345"), random.integers(1, 5))) for _ in range(400)]
+    X = pd.DataFrame({"note": [*texts, None]})
+    model = regressor(1).fit(X[:5], np.arange(5)).model_
+    words = tuple((0, word) for word in sorted(set().union(*map(words_in, texts[:50]))))
+    assert_same_features(replace(model, schema=replace(model.schema, words=words)), X)
+
+
+def test_the_automatic_recipe(check):
+    (X, y), random = mixed(1200), np.random.default_rng(0)
+    X["when"] = pd.to_datetime(random.integers(1.6e9, 1.7e9, len(X)), unit="s", utc=True).tz_convert("Asia/Tokyo")
+    X["note"] = [f"{random.choice(['Fine', 'BROKEN', 'new'])}, no. {row}" for row in range(len(X))]
+    y += 3 * X["note"].str.contains("BROKEN") + 2 * (X["when"].dt.day_of_week > 4)
+    X.loc[::9, "note"] = None
+    model = hedgerow.GradientBoostingRegressor().fit(X[:600], y[:600])
+    assert model.model_.derived
+    assert model.model_.schema.words
+    check(model, X)
+
+
 @pytest.mark.parametrize(
     ("name", "values"),
     [("prediction", [1, 2]), ("", [1, 2]), ("code", [1, "1"]), ("note", ["", "<missing>"])],
@@ -155,6 +233,13 @@ def test_other_refusals(export):
         export(model)
 
 
-def test_without_the_extra_the_error_says_what_to_install():
-    program = "import sys, hedgerow; sys.modules['onnx'] = None; hedgerow.to_onnx"
-    assert "hedgerow[onnx]" in subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stderr
+def test_trees_too_large_for_one_file_are_refused(export, monkeypatch):
+    monkeypatch.setattr(exporter, "MOST_BYTES", 1000)
+    with pytest.raises(ValueError, match="max_depth"):
+        export(regressor().fit(*curve()))
+
+
+def test_without_the_extra_the_error_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnx", None)
+    with pytest.raises(ImportError, match=r"hedgerow\[onnx\]"):
+        runpy.run_path(sys.modules[Graph.__module__].__file__)

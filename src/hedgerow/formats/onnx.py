@@ -16,6 +16,8 @@ from hedgerow.model.model import Model
 from hedgerow.runtime.atomic_file import replacing
 from hedgerow.runtime.views import Array
 
+MOST_BYTES = 2**31  # Protocol Buffers' limit for a message.
+
 
 def _logistic(raw: Value) -> Value:
     """ONNX Runtime's Sigmoid rounds small probabilities to 0."""
@@ -42,6 +44,11 @@ def to_onnx(model: TreeEnsemble, path: str | os.PathLike[str]) -> None:
     if not isinstance(model, TreeEnsemble):
         raise TypeError(f"model must be one of hedgerow's estimators, but is a {type(model).__name__}")
     fitted, classifies = model._model, isinstance(model, Classifier)
+    if (size := fitted.trees.nodes.nbytes + fitted.trees.values.nbytes) > MOST_BYTES:
+        raise ValueError(
+            f"the model's trees take {size / 2**30:.1f} GiB, and an ONNX file holds at most 2; "
+            "fit with a lower n_estimators or max_depth"
+        )
     graph = Graph(_checked_names(fitted, classifies))
     raw, width = _raw_scores(graph, fitted), len(fitted.base)
     response = raw if isinstance(model, RawScorer) else INVERSE_LINKS[fitted.link](raw, width)
