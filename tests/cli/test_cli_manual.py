@@ -12,7 +12,7 @@ MANUAL = Path(__file__).parents[2] / "docs" / "command-line.md"
 
 def test_every_example_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    saved(houses().assign(sold=lambda table: table.sold.dt.to_period("Q").dt.start_time), "houses.csv")
+    saved(houses(60).assign(sold=lambda table: table.sold.dt.to_period("Q").dt.start_time), "houses.csv")
     saved(houses(50, seed=1).drop(columns="price").assign(id=range(50)), "new.csv")
     for line in "".join(re.findall(r"```sh\n(.*?)```", MANUAL.read_text("utf-8"), re.DOTALL)).splitlines():
         program, *arguments = shlex.split(line)

@@ -4,6 +4,7 @@ import errno
 import os
 
 import numpy as np
+import onnxruntime
 import pandas as pd
 import pytest
 from cli_helpers import fitted_in_python, houses, refusal, run, saved, train
@@ -70,6 +71,15 @@ def test_a_classifier_adds_probabilities(tmp_path):
     assert list(output) == ["prediction", *(f"probability_{city}" for city in sorted(set(table.city)))]
     assert np.array_equal(output.prediction, model.predict(table))
     assert np.array_equal(output.iloc[:, 1:], model.predict_proba(table))
+
+
+def test_several_labels_get_a_column_each(tmp_path):
+    table = houses()
+    model = hedgerow.GradientBoostingClassifier(n_estimators=12)
+    model.fit(table, np.column_stack([table.tax > 0, table.rooms > 2]).astype(int)).save(tmp_path / "m")
+    output = run("predict", tmp_path / "m", saved(table, tmp_path / "new.csv")).table
+    assert np.array_equal(output[["prediction_1", "prediction_2"]], model.predict(table))
+    assert np.array_equal(output[["probability_1", "probability_2"]], model.predict_proba(table))
 
 
 @pytest.mark.parametrize("target", ["price", "city"])
@@ -159,3 +169,13 @@ def test_mistakes_name_their_cause(tmp_path, model_file):
     bare = saved(houses().drop(columns="price"), tmp_path / "bare.csv", header=False)
     assert "--header 0" in refusal("predict", model_file, bare)
     assert len(run("predict", model_file, bare, "--header", "0").table) == 120
+
+
+def test_an_exported_graph_agrees_with_predict(tmp_path):
+    table, model_file = houses()[["area", "tax", "price"]], tmp_path / "model.hedgerow"
+    train(file := saved(table, tmp_path / "t.csv"))
+    assert "would replace" in refusal("export", model_file, model_file)
+    assert run("export", model_file, tmp_path / "model.onnx").status == 0
+    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    (served,) = session.run(["prediction"], {name: table[name].to_numpy() for name in ("area", "tax")})
+    assert served == pytest.approx(run("predict", model_file, file).table.prediction.to_numpy())

@@ -16,6 +16,7 @@ COMMANDS = {
     "train": "Fit a model to a table, score it on held-out rows and save it.",
     "predict": "Apply a saved model to a table.",
     "compare": "Score boosting, AdaBoost and a random forest on one table.",
+    "export": "Write a saved model as an ONNX graph.",
     "demo": "Train on a small real table, and write a tour of the methods.",
 }
 

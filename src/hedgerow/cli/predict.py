@@ -1,6 +1,6 @@
 """`hedgerow predict`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -21,34 +21,36 @@ from hedgerow.runtime.views import Array
 MOST_CELLS = 2**21  # Of results at a time, which matters with many classes.
 
 
+def _columns(prefix: str, names: Iterable[Any], values: Array) -> list[pl.Series]:
+    return [pl.Series(f"{prefix}_{name}", column) for name, column in zip(names, values.T, strict=True)]
+
+
+def _has_one_class_a_row(model: Any) -> bool:
+    return model.model_.classes is not None and model.model_.link != "logits"
+
+
 def _results(model: Any, X: pl.DataFrame, exposure: Array | None) -> list[pl.Series]:
-    if model.model_.classes is None:
-        # The rate times the exposure is what an offset of its log gives, and is defined at 0 too.
-        values = model.predict(X) if exposure is None else model.predict(X, offset=np.zeros(len(X))) * exposure
-        if values.ndim == 1:
-            return [pl.Series("prediction", values)]
-        names = getattr(model, "quantile", None) or range(1, values.shape[1] + 1)
-        return [pl.Series(f"prediction_{name}", column) for name, column in zip(names, values.T, strict=True)]
-    chances, labels = model.predict_proba(X), pl.Series("prediction", model.classes_.tolist())
-    return [
-        labels.gather(np.argmax(chances, axis=1)),
-        *(
-            pl.Series(f"probability_{label}", column)
-            for label, column in zip(labels.cast(pl.String), chances.T, strict=True)
-        ),
-    ]
+    if _has_one_class_a_row(model):
+        chances, labels = model.predict_proba(X), pl.Series("prediction", model.classes_.tolist())
+        return [labels.gather(np.argmax(chances, axis=1)), *_columns("probability", labels.cast(pl.String), chances)]
+    # The rate times the exposure is what an offset of its log gives, and is defined at 0 too.
+    values = model.predict(X) if exposure is None else model.predict(X, offset=np.zeros(len(X))) * exposure
+    if values.ndim == 1:
+        return [pl.Series("prediction", values)]
+    names = getattr(model, "quantile", None) or range(1, values.shape[1] + 1)
+    chances = [] if model.model_.classes is None else _columns("probability", names, model.predict_proba(X))
+    return [*_columns("prediction", names, values), *chances]
 
 
 def _explanations(model: Any, X: pl.DataFrame) -> list[pl.Series]:
     """With more than two classes, the score that is explained is that of the predicted class."""
     values, base = hedgerow.shap_values(model, X)
     if values.ndim == 3:
-        if model.model_.classes is None:
+        if not _has_one_class_a_row(model):
             raise ValueError("--explain needs a model with one prediction for each row")
         chosen = np.argmax(model.predict_proba(X), axis=1)
         values, base = values[np.arange(len(X)), :, chosen], base[chosen]
-    shares = (pl.Series(f"contribution_{name}", column) for name, column in zip(X.columns, values.T, strict=True))
-    return [pl.Series("base", np.full(len(X), base)), *shares]
+    return [pl.Series("base", np.full(len(X), base)), *_columns("contribution", X.columns, values)]
 
 
 def _predictions(
