@@ -1,11 +1,14 @@
 """Both predictors against a plain walk in Python."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from hedgerow import RandomForestClassifier
-from made_up import classifier, mixed, regressor, thirds
+from hedgerow import AdaBoostRegressor, RandomForestClassifier
+from made_up import classifier, curve, mixed, regressor, thirds
 
 
 def naive_leaf(tree, row):
@@ -57,3 +60,28 @@ def test_no_rows_and_no_splits():
     assert_allclose(
         RandomForestClassifier(bootstrap=False).fit(np.ones((4, 1)), [0, 0, 0, 1]).predict_proba([[1]]), [[0.75, 0.25]]
     )
+
+
+@pytest.mark.parametrize(
+    "model",
+    [regressor(), regressor("auto"), classifier(), RandomForestClassifier(n_estimators=20), AdaBoostRegressor()],
+)
+def test_a_row_from_a_dict_equals_the_batch(model):
+    X, y = mixed(600)
+    X["day"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(X["rooms"], "D")
+    model.fit(X, thirds(y) if hasattr(model, "predict_proba") else y)
+    new = X[:60].copy()
+    new.loc[::5, "town"] = "nowhere"
+    rows = new.to_dict("records")
+    with ThreadPoolExecutor(4) as pool:
+        assert_array_equal(list(pool.map(model.predict_row, rows)), model.predict(new))
+    assert model.predict_row(rows[0] | {"size": None}) == model.predict_row(rows[0] | {"size": pd.NA})
+    for row, named in [(rows[0] | {"size": "n/k"}, r"'size'.*'n/k'"), ({"size": 1}, "'rooms'")]:
+        with pytest.raises(ValueError, match=named):
+            model.predict_row(row)
+
+
+def test_one_row_of_an_array_equals_the_batch():
+    X, y = curve()
+    model = regressor(50).fit(X, y)
+    assert_array_equal([model.predict(X[row : row + 1])[0] for row in range(50)], model.predict(X[:50]))

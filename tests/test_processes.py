@@ -4,6 +4,7 @@ import _thread
 import gc
 import multiprocessing
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -67,11 +68,13 @@ def test_the_default_thread_count_respects_limits(monkeypatch):
     assert thread_count(5) == 5
 
 
-def test_ctrl_c_keeps_the_previous_model_and_leaves_no_thread():
+def test_ctrl_c_keeps_the_previous_model_and_leaves_no_thread(request):
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores the signal.
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     X, y = curve(20_000)
     model = regressor(5, n_jobs=2).fit(X, y)
     before, threads = model.predict(X), threading.active_count()
-    model.set_params(n_estimators=10**6, callback=lambda history: history.round == 9 and _thread.interrupt_main())
+    model.set_params(n_estimators=1000, callback=lambda history: history.round == 9 and _thread.interrupt_main())
     with pytest.raises(KeyboardInterrupt):
         model.fit(X, y)
     assert threading.active_count() == threads

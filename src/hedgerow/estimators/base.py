@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -19,6 +19,7 @@ from hedgerow.grow.settings import TreeSettings
 from hedgerow.model.file import write_file
 from hedgerow.model.model import Model
 from hedgerow.model.plain import from_plain, to_plain
+from hedgerow.model.row import raw_of_row
 from hedgerow.runtime.threads import thread_count
 from hedgerow.runtime.views import Array
 from hedgerow.table.columns import read_table
@@ -27,7 +28,7 @@ from hedgerow.table.schema import Schema
 from hedgerow.table.table import Table
 from hedgerow.table.weights import normalise, read_weights
 
-MAX_ROWS, MAX_THREADS = 2**31 - 2**10, 1024
+MAX_ROWS, MAX_COLUMNS, MAX_THREADS = 2_000_000_000, 5_000_000, 1024
 
 
 @dataclass(frozen=True)
@@ -93,8 +94,9 @@ class TreeEnsemble(BaseEstimator):
         if not n_rows or not raw.n_columns:
             lacking, shape = "feature" if n_rows else "sample", (n_rows, raw.n_columns)
             raise ValueError(f"X has 0 {lacking}(s) (shape={shape}) while a minimum of 1 is required.")
-        if n_rows > MAX_ROWS:
-            raise ValueError(f"X has {n_rows:,} rows, and the limit is {MAX_ROWS:,}")
+        for count, what, limit in ((n_rows, "rows", MAX_ROWS), (raw.n_columns, "columns", MAX_COLUMNS)):
+            if count > limit:
+                raise ValueError(f"X has {count:,} {what}, and the limit is {limit:,}")
         target, classes = self._read_target(y, "y", n_rows)
         weight = self._weigh_classes(target, classes, read_weights(sample_weight, n_rows))
         kept: Array | slice = slice(None)
@@ -151,8 +153,15 @@ class TreeEnsemble(BaseEstimator):
         return None if offset is None else read_offset(offset, "offset", n_rows, len(self._model.base))
 
     def _raw(self, X: Any, offset: Any = None) -> Array:
+        model = self._model
+        one_row = type(X) is np.ndarray and X.shape == (1, len(model.level_counts)) and X.dtype.kind == "f"
+        if one_row and not (model.derived or model.schema.not_numbers):
+            return model.raw_of_features(np.array(X[0], np.float64), self._read_offset(offset, 1))
         table = self._read(X)
-        return self._model.raw(table, self._threads, self._read_offset(offset, table.n_rows))
+        return model.raw(table, self._threads, self._read_offset(offset, table.n_rows))
+
+    def _raw_of_row(self, row: Mapping[Any, Any], offset: Any) -> Array:
+        return raw_of_row(self._model, row, self._read_offset(None if offset is None else [offset], 1))
 
     def _staged_raw(self, X: Any, offset: Any = None) -> Iterator[Array]:
         table = self._read(X)

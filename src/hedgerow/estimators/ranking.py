@@ -1,6 +1,6 @@
 """Gradient boosting that orders the rows of each query."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,9 @@ class RawScorer(GradientBoosting):
     def predict(self, X: Any, *, offset: Any = None) -> Array:
         """A score for each row, in the order of X: higher for a better rank, or for a greater risk."""
         return self._raw(X, offset)[:, 0]
+
+    def predict_row(self, row: Mapping[Any, Any], *, offset: Any = None) -> float:
+        return float(self._raw_of_row(row, offset)[0, 0])
 
     def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[Array]:
         return (raw[:, 0] for raw in self._staged_raw(X, offset))

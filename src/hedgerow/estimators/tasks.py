@@ -1,6 +1,6 @@
 """The two common tasks: how a regressor and a classifier read their target and give their predictions."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ def flat_if_single(array: Array) -> Array:
 
 
 def probabilities_from(response: Array) -> Array:
-    return np.column_stack([1 - response[:, 0], response[:, 0]]) if response.shape[1] == 1 else response
+    return np.concatenate([1 - response, response], axis=1) if response.shape[1] == 1 else response
 
 
 def labels_from(response: Array, link: str, classes: Array) -> Array:
@@ -37,6 +37,10 @@ class Regressor(RegressorMixin, TreeEnsemble):
 
     def predict(self, X: Any, *, offset: Any = None) -> Array:
         return flat_if_single(self._model.response(self._raw(X, offset)))
+
+    def predict_row(self, row: Mapping[Any, Any], *, offset: Any = None) -> Any:
+        """The prediction for one dict from column names to values. Any number of threads may call this."""
+        return flat_if_single(self._model.response(self._raw_of_row(row, offset)))[0]
 
     def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[Array]:
         """The prediction after each round; the last equals `predict`."""
@@ -71,6 +75,13 @@ class Classifier(ClassifierMixin, TreeEnsemble):
 
     def predict(self, X: Any, *, offset: Any = None) -> Array:
         return self._labels(self._raw(X, offset))
+
+    def predict_row(self, row: Mapping[Any, Any], *, offset: Any = None) -> Any:
+        """The label for one dict from column names to values. Any number of threads may call this."""
+        return self._labels(self._raw_of_row(row, offset))[0]
+
+    def predict_proba_row(self, row: Mapping[Any, Any], *, offset: Any = None) -> Array:
+        return np.asarray(self._probabilities(self._raw_of_row(row, offset))[0])
 
     def predict_proba(self, X: Any, *, offset: Any = None) -> Array:
         """(rows, classes), in the order of `classes_`."""

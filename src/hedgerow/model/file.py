@@ -19,6 +19,7 @@ from hedgerow.runtime.views import Array
 SIGNATURE = b"hedgerow"
 PREAMBLE = struct.Struct("<8sI32s")
 HEADER = "header.json"
+MAX_UNPACKED_BYTES = 2**35
 
 
 def _checksum(version: int, archive: bytes | memoryview) -> bytes:
@@ -27,7 +28,17 @@ def _checksum(version: int, archive: bytes | memoryview) -> bytes:
     return digest.digest()
 
 
+class _TooLarge(ValueError):
+    pass
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_UNPACKED_BYTES:
+        raise _TooLarge(f"the model takes {size:,} bytes once unpacked, and the limit is {MAX_UNPACKED_BYTES:,}")
+
+
 def write_file(path: str | os.PathLike[str], header: dict[str, Any], arrays: dict[str, Array]) -> None:
+    _check_size(sum(array.nbytes for array in arrays.values()))
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         with archive.open(HEADER, "w", force_zip64=True) as member:
@@ -52,11 +63,14 @@ def read_file(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, A
         raise ValueError("it is damaged (its checksum does not match)")
     try:
         with zipfile.ZipFile(io.BytesIO(packed)) as archive:
+            _check_size(sum(member.file_size for member in archive.infolist()))
             arrays = {
                 name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name), allow_pickle=False)
                 for name in archive.namelist()
                 if name != HEADER
             }
             return json.loads(archive.read(HEADER)), arrays
-    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError) as error:
+    except _TooLarge:
+        raise
+    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError, MemoryError) as error:
         raise ValueError(f"it is damaged ({error})") from None

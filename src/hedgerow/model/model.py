@@ -10,7 +10,7 @@ from scipy.special import expit
 
 from hedgerow.model.sweep import Sweeper, can_sweep
 from hedgerow.model.trees import GAIN, LEAVES, NODES, Trees
-from hedgerow.model.walk import Walker
+from hedgerow.model.walk import Walker, walk_one_row
 from hedgerow.runtime.threads import map_in_threads, spans
 from hedgerow.runtime.views import Array
 from hedgerow.table.derived import Derived, with_derived
@@ -103,6 +103,14 @@ class Model:
             return self._median(table, len(self.trees), threads)
         predictor = (table.n_rows >= SWEEP_FROM_ROWS and self._sweeper) or self._walker
         total = self._in_spans(predictor.add, table, range(len(self.trees)), self._start(table, offset), threads)
+        return total / self.trees.n_rounds if self.combiner == "mean" else total
+
+    def raw_of_features(self, values: Array, offset: Array | None) -> Array:
+        """(1, outputs) for one row of float64 features."""
+        if self.combiner == "median":
+            return self._median(Table(values[:, None], 1), len(self.trees), 1)
+        total = self.base[None].copy() if offset is None else offset + self.base
+        walk_one_row(self._walker, values, total)
         return total / self.trees.n_rounds if self.combiner == "mean" else total
 
     def staged_raw(self, table: Table, threads: int, offset: Array | None = None) -> Iterator[Array]:

@@ -19,6 +19,7 @@ STEP = np.dtype([("test", "i8"), ("column", "i4"), ("child", "i4")])
 A leaf is its own child, and its test is a NaN, which sends no row right, with the leaf's number in the low bits."""
 MISSING_LEFT, MISSING_RIGHT, MASK, LONG_SET = range(4)
 BLOCK_BYTES, BATCH, BATCH_BITS = 2**19, 512, 9
+TREES_AT_ONCE = 16
 NAN_BITS = 0x7FF8 << 48
 
 
@@ -138,3 +139,24 @@ def _walk_rows(walker: Walker, job: _Job, first_row: int, last_row: int, first_t
                     )
                     for k in range(len(leaf)):
                         out[k] += leaf[k]
+
+
+@kernel
+def walk_one_row(walker: Walker, values: Array, out: Array) -> None:
+    """With a single row it is the trees that step together."""
+    trees, at = walker.trees, on_stack(np.int64, TREES_AT_ONCE)
+    for first in range(0, len(trees.roles), TREES_AT_ONCE):
+        count, moving = min(TREES_AT_ONCE, len(trees.roles) - first), len(walker.used) > 0
+        for i in range(count):
+            at[i] = trees.starts[first + i, NODES]
+        while moving:
+            moving = False
+            for i in range(count):
+                step = walker.steps[at[i]]
+                right = _goes_right(step, values[walker.used[step.column >> 2]], trees.levels, len(trees.levels) > 0)
+                onward = trees.starts[first + i, NODES] + step.child + right
+                at[i], moving = onward, moving | (onward != at[i])
+        for i in range(count):
+            leaf = trees.values[trees.starts[first + i, LEAVES] + walker.steps[at[i]].test - NAN_BITS]
+            for k in range(len(leaf)):
+                out[0, trees.roles[first + i].output + k] += leaf[k]

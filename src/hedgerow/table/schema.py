@@ -127,8 +127,8 @@ class Schema:
         return {name: index for index, name in enumerate(self.names)}
 
     @cached_property
-    def _all_numbers(self) -> bool:
-        return all(column.kind == "number" for column in self.columns)
+    def not_numbers(self) -> list[int]:
+        return [index for index, column in enumerate(self.columns) if column.kind != "number"]
 
     def index_of(self, column: Any, argument: str) -> int:
         """Find a column by its name or, failing that, by its position."""
@@ -139,7 +139,7 @@ class Schema:
         raise ValueError(f"{argument} names {column!r}, which is not a column of X")
 
     def encode(self, raw: RawTable) -> Table:
-        if raw.is_matrix and self._all_numbers:
+        if raw.is_matrix and not self.not_numbers:
             return Table(raw.columns, raw.n_rows, absent=np.nan if self.absent_is_missing else 0.0)
         columns = [column.encode(raw.column(index)) for index, column in enumerate(self.columns)]
         for source, pairs in groupby(self.words, lambda pair: pair[0]):

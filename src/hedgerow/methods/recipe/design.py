@@ -58,7 +58,7 @@ class Design:
         return Member(data.take(split.train), data.take(split.held) if len(split.held) else None)
 
     def attach(self, model: Model) -> Model:
-        """Turn a model of a member's columns into one of the input's, without the derived columns that it never uses."""
+        """Turn a model of a member's columns into one of the input's, less the derived columns that it never uses."""
         used = np.bincount(model.trees.nodes["column"] + 1, minlength=len(model.schema.columns) + 1)[1:] > 0
         at = len(self.data.schema.columns)
         used[:at] = True

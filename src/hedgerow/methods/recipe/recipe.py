@@ -22,12 +22,13 @@ from hedgerow.model.model import Model
 from hedgerow.runtime.views import Array
 from hedgerow.table.dataset import Dataset
 
+# For tables of up to so many rows: the members, and the share that each holds out.
 MEMBERS = (
     (2_500, 5, 0.2),
     (100_000, 5, 0.1),
     (300_000, 3, 0.1),
     (np.inf, 1, 0.05),
-)  # Up to rows: members, share held out.
+)
 FEWEST_TRIAL_ROWS, TRIAL_ROWS, PILOT_ROWS, TRIAL_VALIDATION_ROWS = 100, 40_000, 10_000, 2_000
 TRIAL = {"learning_rate": 0.3, "n_iter_no_change": 8}
 TRIAL_ROUNDS, UNVALIDATED_ROUNDS, MOST_ROUNDS = 150, 100, 3_000
