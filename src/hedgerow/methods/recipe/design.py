@@ -24,6 +24,7 @@ class Design:
     words: tuple[tuple[int, str], ...] = ()
     derived: tuple[Derived, ...] = ()
     encodings: tuple[Encoding, ...] = ()
+    hidden: tuple[int, ...] = ()  # Category columns that only their statistics speak for.
 
     @property
     def is_plain(self) -> bool:
@@ -40,7 +41,10 @@ class Design:
             codes = np.fmax(inputs[source], -1).astype(np.intp)
             text = RawColumn(source, "category", codes, self.data.schema.columns[source].levels)
             flags += word_flags(text, [word for owner, word in self.words if owner == source])
-        return inputs + flags + [column for each in self.derived for column in each.compute(inputs)]
+        derived = [column for each in self.derived for column in each.compute(inputs)]
+        for index in self.hidden:
+            inputs[index] = np.full(len(inputs[index]), np.nan, np.float32)
+        return inputs + flags + derived
 
     def member(self, split: Split, validation: Dataset | None = None) -> Member:
         """Given `validation` rows see the statistics of all training rows, as new rows will."""

@@ -20,7 +20,7 @@ FEW_LEVELS = 32  # Set splits handle this many well by themselves.
 TOP_COLUMNS, MOST_WORDS, LONGEST_TEXT = 12, 60, 200
 CROSSES = ((2, 1e3, 30), (3, 1e4, 15))  # Columns, the combinations from which trees cannot isolate them, and how many.
 ROWS_PER_PAIR, FEWEST_PAIRS, MOST_PAIRS = 1_000, 12, 32
-LEAST_LIFT, COMPONENT_ROWS = 2.0, 4_000
+LEAST_LIFT, LEAST_SCORE, COMPONENT_ROWS = 2.0, 4.0, 4_000
 
 
 class Proposer:
@@ -48,6 +48,12 @@ class Proposer:
         parts += principal_components(self.numbers, [column[::step] for column in self.inputs])
         many = [(each,) for each in self.categories if self.schema.level_counts[each] > FEW_LEVELS]
         return Design(self.data, (), tuple(parts), self._encode(many))
+
+    def doubtful(self, design: Design, split: Split) -> tuple[int, ...]:
+        """The columns with many levels whose statistics explain no more than noise would."""
+        judge = Judge(self.pull.of(split.train))
+        scores = {each.sources[0]: max(map(judge, each.for_member(split)[:, split.train])) for each in design.encodings}
+        return tuple(source for source, score in scores.items() if score < LEAST_SCORE)
 
     def words(self) -> tuple[tuple[int, str], ...]:
         """The commonest words that several levels of a short text share."""

@@ -136,14 +136,18 @@ class Recipe:
         ]
         proposer = Proposer(data, eligible, tempered(pull_at(pilot.loss, data), given.classes is None))
         design = proposer.basics()
+        best = self._trial(design)
+        for change in (
+            {"hidden": proposer.doubtful(design, split)},
+            {"words": proposer.words() if allow_words else ()},
+        ):
+            if any(change.values()) and (trial := self._trial(other := replace(design, **change))).loss < best.loss:
+                design, best = other, trial
         train = design.member(split).train
         model = replace(pilot, schedule=replace(pilot.schedule, stop_on=None)).fit([Member(train)])
         rows = np.random.default_rng(self.seed).permutation(len(split.train))[:PILOT_ROWS]
         left = pull_at(pilot.loss, train, model.raw(train.table, pilot.threads, train.offset)).of(rows)
-        best, importances = self._trial(design), design.attach(model).importances()
-        if allow_words and (words := proposer.words()):
-            worded = replace(design, words=words)
-            design, best = min((design, best), (worded, self._trial(worded)), key=lambda pair: pair[1].loss)
+        importances = design.attach(model).importances()
         richer = proposer.extend(design, importances, split, split.train[rows], tempered(left, given.classes is None))
         if (
             len(richer.for_model) > len(design.for_model)
