@@ -61,9 +61,8 @@ def in_processes(code: str, count: int = 1) -> list[list[float]]:
 def large() -> None:
     (small, _), (seconds, megabytes) = (in_processes(LARGE.format(rows=rows))[0] for rows in (10**6, 10**7))
     share = megabytes / (10**7 * 28 * 4 / 2**20)
-    print(
-        f"10 million x 28: {seconds:.1f} s, {seconds / small:.1f}x a million; adds {megabytes:.0f} MB, {share:.2f} of the input"
-    )
+    print(f"10 million x 28: {seconds:.1f} s, {seconds / small:.1f}x a million")
+    print(f"  adds {megabytes:.0f} MB, {share:.2f} of the input")
     print("100,000 x 100,000 sparse, 20 rounds: {:.1f} s, adds {:.0f} MB".format(*in_processes(SPARSE)[0]))
 
 

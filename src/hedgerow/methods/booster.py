@@ -91,7 +91,7 @@ def held_out_raw(model: Model, members: list[Member], threads: int) -> Array:
         own = model
         if len(members) > 1:
             mine = np.flatnonzero(trees.roles["member"] == number)
-            alone = Trees.join([trees[index] for index in mine], trees.roles[mine])
+            alone = Trees.join([trees[index] for index in mine.tolist()], trees.roles[mine])
             alone.values *= len(members)
             own = replace(model, trees=alone, base=model.extras["member_bases"][number])
         if held is not None:

@@ -45,8 +45,9 @@ class Derived:
             return [np.where(columns[1] == 0, np.nan, np.divide(columns[0], columns[1], dtype=np.float64))]
         if self.kind == "component":
             out = np.zeros((len(self.names), len(columns[0])))
-            for column, *limits in zip(columns, *(arrays[name] for name in COMPONENT_ARRAYS), strict=True):
-                _add_component(np.array(column, np.float64), *limits, out)
+            parts = (arrays[name] for name in COMPONENT_ARRAYS)
+            for column, low, high, centre, factors in zip(columns, *parts, strict=True):
+                _add_component(np.array(column, np.float64), low, high, centre, factors, out)
             return out
         if self.kind == "lookup":
             return arrays["values"].take(find_keys(arrays["keys"], level_keys(columns, arrays["radices"])), axis=1)

@@ -1,6 +1,7 @@
 """Propose derived columns from dates, words, levels and numbers."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations
 
@@ -31,7 +32,7 @@ class Proposer:
         self.categories = [each for each in eligible if self.schema.level_counts[each] > 2]
         self.numbers = [each for each in eligible if self.schema.columns[each].kind == "number"]
 
-    def _encode(self, groups: list[tuple[int, ...]]) -> tuple[Encoding, ...]:
+    def _encode(self, groups: Sequence[tuple[int, ...]]) -> tuple[Encoding, ...]:
         found = (Encoding(group, self.inputs, self.schema, self.pull) for group in groups)
         return tuple(each for each in found if len(each.keys) < 0.95 * self.data.table.n_rows)  # The rest are ids.
 

@@ -35,6 +35,7 @@ TRIAL_ROUNDS, UNVALIDATED_ROUNDS, MOST_ROUNDS = 150, 100, 3_000
 WANTED_ROUNDS, LOWEST_RATE, HIGHEST_RATE = 200, 0.05, 0.25
 SMALL_ROWS = 5_000  # Below this, twice the rounds cost little.
 SKEWED, VERY_SKEWED = 1.0, 6.0
+NEARLY_EXACT = 0.02  # With so little noise, drawing columns may cost more than it saves.
 BUSY_LEAVES = 256  # The most that the quick predictor takes.
 
 
@@ -42,6 +43,7 @@ BUSY_LEAVES = 256  # The most that the quick predictor takes.
 class Trial:
     loss: float
     rounds: float  # At the trials' usual rate.
+    unexplained: float  # The loss over that of the first round.
     raw: Callable[[], Array]
 
 
@@ -58,10 +60,8 @@ class Recipe:
         given = self.make_booster({})
         self.seed, self.choices = given.schedule.seed, self._first_choices(data, given)
         units = Units(data, data.groups, given.loss.link in ("logit", "softmax"))
-        members, share = next(plan for most, *plan in MEMBERS if data.table.n_rows <= most)
-        splits = folds(
-            units, *((1, self.validation_fraction) if self.validation_fraction else (members, share)), self.seed
-        )
+        members, share = next((members, share) for most, members, share in MEMBERS if data.table.n_rows <= most)
+        splits = folds(units, 1 if self.validation_fraction else members, self.validation_fraction or share, self.seed)
         design, rounds = Design(data), MOST_ROUNDS
         if splits and data.table.n_rows >= FEWEST_TRIAL_ROWS:
             count = int(np.clip(np.ceil(TRIAL_VALIDATION_ROWS / 0.2 / data.table.n_rows), 1, 3))
@@ -99,9 +99,9 @@ class Recipe:
         schedule = replace(booster.schedule, stop_on="validation_loss")
         model = replace(booster, schedule=schedule, make_judge=None).fit(members)
         rounds = model.trees.n_rounds * schedule.rate / TRIAL["learning_rate"]
-        return Trial(
-            model.extras["validation_loss"].min(), rounds, lambda: held_out_raw(model, members, booster.threads)
-        )
+        losses = model.extras["validation_loss"]
+        unexplained = losses.min() / losses[0] if losses[0] > 0 else 1.0
+        return Trial(losses.min(), rounds, unexplained, lambda: held_out_raw(model, members, booster.threads))
 
     def _choose(self, data: Dataset, given: Booster, allow_words: bool) -> tuple[Design, int]:
         """The columns and the most rounds; the other choices go into `choices`."""
@@ -117,6 +117,10 @@ class Recipe:
             error = np.average((np.exp(logged.raw()[:, 0]) - y.target[0]) ** 2, weights=y.weight)
             if error < best.loss or best.raw().min() < 0:
                 self.choices["loss"], best = "tweedie", logged
+        if "max_features" in self.free and best.unexplained < NEARLY_EXACT:
+            trial = self._trial(design, max_features=1.0)
+            if trial.loss < best.loss * self.margin:
+                self.choices["max_features"], best = 1.0, trial
         if "max_depth" in self.free:
             best = self._choose_depth(design, best, data.table.n_rows)
         # More rows than the trials saw need more rounds, and can afford fewer.
