@@ -68,7 +68,7 @@ def test_a_skewed_target_gets_a_log_link_and_keeps_its_total():
 
 def test_dates_give_their_weekday_to_a_forecast():
     days = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=1100)})
-    y = 10.0 * (days.day.dt.weekday > 4) + days.day.dt.month + np.random.default_rng(0).normal(size=1100)
+    y = 10.0 * (days.day.dt.day_of_week > 4) + days.day.dt.month + np.random.default_rng(0).normal(size=1100)
     assert squared_error(GradientBoostingRegressor().fit(days[:900], y[:900]), days[900:], y[900:]) < 1.5
 
 

@@ -31,7 +31,7 @@ MEMBERS = (
 )
 FEWEST_TRIAL_ROWS, TRIAL_ROWS, PILOT_ROWS, TRIAL_VALIDATION_ROWS = 100, 40_000, 10_000, 2_000
 TRIAL = {"learning_rate": 0.3, "n_iter_no_change": 8}
-TRIAL_ROUNDS, UNVALIDATED_ROUNDS, MOST_ROUNDS = 150, 100, 3_000
+TRIAL_ROUNDS, UNVALIDATED_ROUNDS, MOST_ROUNDS = 150, 100, 5_000
 WANTED_ROUNDS, LOWEST_RATE, HIGHEST_RATE = 200, 0.05, 0.25
 SMALL_ROWS = 5_000  # Below this, twice the rounds cost little.
 SKEWED, VERY_SKEWED = 1.0, 6.0
@@ -128,7 +128,9 @@ class Recipe:
         wanted = WANTED_ROUNDS * (2 if data.table.n_rows < SMALL_ROWS else 1)
         rate = float(np.clip(best.rounds * growth * TRIAL["learning_rate"] / wanted, LOWEST_RATE, HIGHEST_RATE))
         self.choices["learning_rate"] = round(rate, 2)
-        return design, 2 * wanted if rate > 0.15 and "learning_rate" in self.free else MOST_ROUNDS
+        if "learning_rate" not in self.free:
+            return design, MOST_ROUNDS
+        return design, 2 * WANTED_ROUNDS if rate > 0.15 else 4 * WANTED_ROUNDS
 
     def _choose_columns(self, data: Dataset, given: Booster, allow_words: bool) -> tuple[Design, Trial]:
         settings, split = given.settings, self.trial_splits[0]
