@@ -14,7 +14,7 @@ from hedgerow.grow.sapling import BUD, N_LEVELS, Sapling
 from hedgerow.grow.settings import Rules, TreeSettings
 from hedgerow.model.trees import NODE, Tree
 from hedgerow.runtime.team import Team
-from hedgerow.runtime.views import Array, aligned_zeros, round_up
+from hedgerow.runtime.views import Array, aligned_empty, aligned_zeros, round_up
 from hedgerow.table.bins import Bins
 
 BINS_PER_SHARE = 4_000  # With fewer, handing work to another thread costs more than it saves.
@@ -37,7 +37,7 @@ class Grower:
             counted=counted,
             bounds=bounds,
             scales=np.full(2, 2.0 ** (31 - bins.n_rows.bit_length())),
-            words=aligned_zeros(
+            words=aligned_empty(
                 bins.n_rows * padded((1 if len(gradients.labels) else outputs) + 1 + counted), np.int64
             ),
             measures=aligned_zeros((team.size, 16), np.int64),

@@ -21,6 +21,7 @@ from hedgerow.table.bins import LINE
 
 PITCH = 256 + LINE  # The extra line spreads the first bins of all columns over the sets of the cache.
 AHEAD, LABELLED = 16, 0
+COPIES, FEW_COLUMNS, COPIES_FROM_ROWS = 4, 4, 1024
 PLACE = np.dtype([(name, "i8") for name in ("start", "scratch", "size", "tile")])
 
 
@@ -75,13 +76,15 @@ def add_single(histograms: Histograms, share: int, block: int, node: int, first:
     """The hot loop: add one block's rows for columns `first` to `last` of a tile, with cells of one word."""
     tile, words, rows = _tile_at(histograms, first), histograms.cells.words, rows_of(histograms.partition, block, node)
     bins, stride = view_at(tile.address + first - tile.first, np.uint8, -1), tile.stride
-    scratch, fours = histograms.scratch[share][histograms.places[first].scratch :], (last - first) & -4
+    sums, fours = histograms.scratch[share][histograms.places[first].scratch :], (last - first) & -4
+    # With few columns, rows in the same bin would wait for each other, so they take turns among copies.
+    last_copy = COPIES - 1 if tile.stride <= FEW_COLUMNS and len(rows) >= COPIES_FROM_ROWS else 0
     rest = last - first - fours
     for i in range(len(rows)):
         soon = rows[min(i + AHEAD, len(rows) - 1)]
         prefetch(bins, soon * stride)
         prefetch(words, soon)
-        word, row = words[rows[i]], bins[rows[i] * stride :]
+        word, row, scratch = words[rows[i]], bins[rows[i] * stride :], sums[(i & last_copy) * FEW_COLUMNS * PITCH :]
         # Constant bounds unroll these loops in full.
         for c in range(0, 32, 4):
             if c >= fours:
@@ -92,6 +95,10 @@ def add_single(histograms: Histograms, share: int, block: int, node: int, first:
             if k >= rest:
                 break
             scratch[(fours + k) * PITCH + row[fours + k]] += word
+    for copy in range(1, last_copy + 1):
+        spare = sums[copy * FEW_COLUMNS * PITCH :]
+        for at in range((last - first) * PITCH):
+            sums[at], spare[at] = sums[at] + spare[at], 0
 
 
 @inline

@@ -13,7 +13,7 @@ from hedgerow.grow.sapling import SPLIT
 from hedgerow.grow.scan import Scanner
 from hedgerow.grow.settings import Rules
 from hedgerow.runtime.team import Team
-from hedgerow.runtime.views import Array, aligned_zeros, round_up
+from hedgerow.runtime.views import Array, aligned_empty, aligned_zeros, round_up
 from hedgerow.table.bins import LINE, TILE_BYTES, Bins, padded_sizes
 
 NEVER = 2**31
@@ -52,13 +52,16 @@ def _plan_histograms(rows: partition.Partition, cells: Cells, slots: int) -> His
         pitches = sizes if is_sparse else np.maximum(sizes[first:last] + LINE, PITCH)
         places["tile"][first:last], places["scratch"][first:last] = number, pitches.cumsum() - pitches
     plane, most_bins = int(sizes.sum()) + 2 * LINE, int(sizes.max(initial=0)) + 2 * LINE
-    channels, scratch_cells = cells.outputs + 1 + cells.counted, places["scratch"].max(initial=0) + most_bins
+    channels, scratch_cells = (
+        cells.outputs + 1 + cells.counted,
+        max(places["scratch"].max(initial=0) + most_bins, TILE_BYTES * PITCH),
+    )
     return Histograms(
         cells=cells,
         partition=rows,
         places=places,
         plane=plane,
-        pool=aligned_zeros((slots, plane * channels), np.int64),
+        pool=aligned_empty((slots, plane * channels), np.int64),
         scratch=aligned_zeros((shares, scratch_cells * padded(channels)), np.int64),
         listed=aligned_zeros((shares, most_bins * channels), np.int64),
         listed_bins=aligned_zeros((shares, most_bins), np.int32),

@@ -7,7 +7,7 @@ import numpy as np
 from hedgerow.grow.sapling import N_BATCH, N_NODES, Sapling
 from hedgerow.runtime.bundle import Bundle
 from hedgerow.runtime.kernels import helper, inline, kernel
-from hedgerow.runtime.lanes import where
+from hedgerow.runtime.lanes import CAN_COMPRESS, compress, count_true, load, reverse, store, where
 from hedgerow.runtime.views import (
     Array,
     Bytes,
@@ -21,11 +21,13 @@ from hedgerow.runtime.views import (
     Shorts,
     Shorts2,
     aligned_zeros,
+    on_stack,
     round_up,
 )
 from hedgerow.table.bins import Bins
 
 START, STOP = range(2)
+RUN = 128
 
 
 class Partition(Bundle):
@@ -109,8 +111,17 @@ def _list_sides(partition: Partition, block: int, split: Any) -> Bytes:
 @inline
 def _divide(rows: Ints, column: tuple[Array, int], sides: Bytes, out: Ints) -> int:
     """Fill `out` from both ends. No branch depends on the side, which could not be predicted."""
-    front, back = 0, len(rows) - 1
-    for i in range(len(rows)):
+    front, back, flags = 0, len(rows) - 1, on_stack(np.uint8, RUN)
+    in_runs = (len(rows) - 16) // RUN * RUN if CAN_COMPRESS and len(rows) > 16 else 0
+    for start in range(0, in_runs, RUN):
+        for i in range(RUN):
+            flags[i] = sides[column[0][rows[start + i]] ^ column[1]]
+        for i in range(0, RUN, 16):  # Whole vectors are stored; the 16 rows left over keep the two ends apart.
+            found, left = load(rows, start + i, 16), load(flags, i, 16) != 0
+            store(out, front, compress(found, left))
+            store(out, back - 15, reverse(compress(found, load(flags, i, 16) == 0)))
+            front, back = front + count_true(left), back + count_true(left) - 16
+    for i in range(in_runs, len(rows)):
         row = rows[i]
         goes_left = sides[column[0][row] ^ column[1]]
         out[where(goes_left != 0, front, back)] = row

@@ -14,7 +14,7 @@ from hedgerow.model.trees import LEAVES, LEVELS, NODES, Trees
 from hedgerow.runtime.bundle import Bundle
 from hedgerow.runtime.kernels import helper, inline, kernel
 from hedgerow.runtime.lanes import convert, load, repeat, store, where
-from hedgerow.runtime.views import Array, Bytes, Floats, Floats2, View, aligned_zeros, on_stack
+from hedgerow.runtime.views import Array, Bytes, Floats, Floats2, View, aligned_zeros, flat_from, on_stack
 from hedgerow.table.ladder import Ladders, find_bins, level_bin
 from hedgerow.table.table import Table, read_values
 
@@ -165,7 +165,10 @@ def _sweep_rows(sweeper: Sweeper, job: _Job, first_row: int, last_row: int, firs
                 holds = (load(job.block, test.plane * ROWS, ROWS) & test.mask) > test.above
                 labels = where((labels == test.label) & holds, test.new_label, labels)
             store(found, 0, labels)
-            values, out = sweeper.values[starts[tree, LEAVES]], job.out[start][sweeper.trees.roles[tree].output :]
+            values, out = (
+                flat_from(sweeper.values, starts[tree, LEAVES]),
+                flat_from(job.out, start)[sweeper.trees.roles[tree].output :],
+            )
             if outputs == 1:
                 _add_labelled(found[:count], values, 1, out, 1)
             elif width == 1:

@@ -10,7 +10,7 @@ from hedgerow.runtime.kernels import helper, inline, kernel
 from hedgerow.runtime.lanes import where
 from hedgerow.runtime.maths import as_int, bits_of, from_bits
 from hedgerow.runtime.search import count_below
-from hedgerow.runtime.views import Array, Floats, Floats2, Ints, Ints2, Longs, View, on_stack, prefetch
+from hedgerow.runtime.views import Array, Floats, Floats2, Ints, Ints2, Longs, View, flat_from, on_stack, prefetch
 from hedgerow.table.table import Table, read_values
 
 STEP = np.dtype([("test", "i8"), ("column", "i4"), ("child", "i4")])
@@ -127,9 +127,9 @@ def _walk_rows(walker: Walker, job: _Job, first_row: int, last_row: int, first_t
             for offset in range(0, size, BATCH):
                 at, start = room[: size - offset], block_start + offset
                 if len(trees.levels):
-                    _descend(walker, tree, job.block[0][offset:], pitch, at, True)
+                    _descend(walker, tree, flat_from(job.block, 0)[offset:], pitch, at, True)
                 else:
-                    _descend(walker, tree, job.block[0][offset:], pitch, at, False)
+                    _descend(walker, tree, flat_from(job.block, 0)[offset:], pitch, at, False)
                 for i in range(len(at) if len(job.leaves) else 0):
                     job.leaves[tree - first_tree, start + i] = at[i]
                 for i in range(len(at) if len(job.out) else 0):

@@ -12,6 +12,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate, infer_global, signature
 from numba.extending import intrinsic, lower_builtin, models, register_model
 
@@ -188,6 +189,27 @@ def running_sum(_: Any, lanes: Any, before: Any) -> Any:
         return builder.add(value, _shuffle(builder, args[1], args[1], [count - 1] * count))
 
     return lanes(lanes, lanes), emit
+
+
+CAN_COMPRESS = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
+"""Whether `compress` is one instruction. Elsewhere it works, but no faster than a plain loop."""
+
+
+@intrinsic
+def compress(_: Any, lanes: Any, keep: Any) -> Any:
+    """The integer lanes to `keep`, moved to the front in order."""
+
+    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        name = f"llvm.experimental.vector.compress.v{lanes.count}i{lanes.dtype.bitwidth}"
+        return call_llvm(builder, name, args[0].type, [*args, args[0]])
+
+    return lanes(lanes, keep), emit
+
+
+@intrinsic
+def reverse(_: Any, lanes: Any) -> Any:
+    order = list(range(lanes.count))[::-1]
+    return lanes(lanes), lambda context, builder, sig, args: _shuffle(builder, args[0], args[0], order)
 
 
 @intrinsic

@@ -6,7 +6,9 @@ several dimensions takes one index (a row) or all of them; a flat one also takes
 NUMBA_BOUNDSCHECK=1 turns a bad index into an IndexError.
 """
 
+import math
 import operator
+from functools import partial
 from typing import Annotated, Any
 
 import numba
@@ -46,11 +48,14 @@ Bytes = Annotated[Array, View(np.uint8)]
 Bytes2 = Annotated[Array, View(np.uint8, 2)]
 
 
-def aligned_zeros(shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
-    """Zeros that start on a cache line. Pages that are never touched cost no memory."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    raw = np.zeros(size + CACHE_LINE, np.uint8)
+def _aligned(allocate: Any, shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
+    """An array that starts on a cache line. Pages that are never touched cost no memory."""
+    size = math.prod(shape if isinstance(shape, tuple) else [shape]) * np.dtype(dtype).itemsize
+    raw: Array = allocate(size + CACHE_LINE, np.uint8)
     return raw[-raw.ctypes.data % CACHE_LINE :][:size].view(dtype).reshape(shape)
+
+
+aligned_zeros, aligned_empty = partial(_aligned, np.zeros), partial(_aligned, np.empty)
 
 
 def round_up(count: Any, multiple: int) -> Any:
@@ -170,6 +175,18 @@ def view_at(_: Any, address: Any, dtype: Any, length: Any) -> Any:
         return make_view(context, builder, view, builder.inttoptr(args[0], cgutils.voidptr_t), [args[2]])
 
     return view(types.int64, dtype, types.int64), emit
+
+
+@intrinsic
+def flat_from(_: Any, view: Any, row: Any) -> Any:
+    """A matrix as one flat view, from the start of `row` to its end."""
+
+    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        rows, width = _parts(builder, args[0])[1]
+        size = builder.mul(builder.sub(rows, args[1]), width)
+        return make_view(context, builder, sig.return_type, pointer_to(context, builder, args[0], args[1]), [size])
+
+    return View(view.dtype)(view, types.int64), emit
 
 
 @intrinsic(prefer_literal=True)
