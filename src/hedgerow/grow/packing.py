@@ -1,6 +1,7 @@
 """Round the derivatives to cells, under the largest scale at which no sum can overflow."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -9,10 +10,10 @@ from hedgerow.runtime.kernels import inline, kernel
 from hedgerow.runtime.lanes import where
 from hedgerow.runtime.maths import nearest, small_integer
 from hedgerow.runtime.team import Team
-from hedgerow.runtime.views import Longs, on_stack
+from hedgerow.runtime.views import on_stack
 
 COARSE_SHARE = 0.1  # Of the rows; if more get too few units, the cells go wide.
-CHUNK, ROOM = 128, 256
+CHUNK = 128
 G_SUM, H_SUM, COARSE_ROWS = range(3)
 
 
@@ -23,9 +24,9 @@ def _capped(units: float) -> float:
 
 
 @inline
-def _pack_rows(cells: Cells, share: int, output: int, start: int, out: Longs, wide: bool, weighted: bool) -> None:
-    """Fill `out` from row `start` on. Wide hessians go CHUNK places after their gradients."""
-    hessians = out[CHUNK : 2 * CHUNK]
+def _pack_rows(cells: Cells, share: int, output: int, start: int, outs: Any, wide: bool, weighted: bool) -> None:
+    """Fill the first of `outs` from row `start` on, and the second with wide hessians."""
+    out, hessians = outs
     gradients, (gradient, hessian) = cells.gradients, output_rows(cells, output)
     g_scale, h_scale, settled = cells.scales[G_SCALE], cells.scales[H_SCALE], gradients.settled
     least, g_sum, h_sum, coarse, part = gradients.least_units, 0, 0, 0, 1 / cells.row_outputs
@@ -49,34 +50,32 @@ def _pack_rows(cells: Cells, share: int, output: int, start: int, out: Longs, wi
 
 @kernel
 def _pack_plain(cells: Cells, share: int) -> None:
-    _pack_rows(
-        cells, share, 0, cells.bounds[share], cells.words[cells.bounds[share] : cells.bounds[share + 1]], False, False
-    )
+    out = cells.words[cells.bounds[share] : cells.bounds[share + 1]]
+    _pack_rows(cells, share, 0, cells.bounds[share], (out, out), False, False)
 
 
 @kernel
 def _pack_weighted(cells: Cells, share: int) -> None:
-    _pack_rows(
-        cells, share, 0, cells.bounds[share], cells.words[cells.bounds[share] : cells.bounds[share + 1]], False, True
-    )
+    out = cells.words[cells.bounds[share] : cells.bounds[share + 1]]
+    _pack_rows(cells, share, 0, cells.bounds[share], (out, out), False, True)
 
 
 @kernel
 def _pack_any(cells: Cells, share: int) -> None:
     """Each channel is worked out side by side for a chunk of rows, where it vectorises, and then spread."""
     stride, outputs, weighted = cells.row_stride, cells.row_outputs, len(cells.gradients.weight) > 0
-    room, last = on_stack(np.int64, ROOM), cells.bounds[share + 1]
+    room, hessians, last = on_stack(np.int64, CHUNK), on_stack(np.int64, CHUNK), cells.bounds[share + 1]
     for start in range(cells.bounds[share], last, CHUNK):
         found, words = room[: min(CHUNK, last - start)], cells.words[start * stride :]
         for output in range(outputs):
             if cells.wide:
-                _pack_rows(cells, share, output, start, found, True, weighted)
+                _pack_rows(cells, share, output, start, (found, hessians), True, weighted)
                 for i in range(len(found)):
-                    words[i * stride + outputs] = room[CHUNK + i] + (words[i * stride + outputs] if output else 0)
+                    words[i * stride + outputs] = hessians[i] + (words[i * stride + outputs] if output else 0)
             elif weighted:
-                _pack_rows(cells, share, output, start, found, False, True)
+                _pack_rows(cells, share, output, start, (found, hessians), False, True)
             else:
-                _pack_rows(cells, share, output, start, found, False, False)
+                _pack_rows(cells, share, output, start, (found, hessians), False, False)
             for i in range(len(found)):
                 words[i * stride + output] = found[i]
         for word in range(outputs + cells.wide, stride):

@@ -76,9 +76,9 @@ class Bundle:
             if isinstance(kind, View):
                 if (value.dtype, value.ndim, value.flags.c_contiguous) != (_numpy_dtype(kind.dtype), kind.ndim, True):
                     raise TypeError(f"{type(self).__name__}.{name} must be a C-ordered {kind}")
-                struct.pack_into(f"{1 + kind.ndim}q", self._words, 8 * at, value.ctypes.data, *value.shape)
+                struct.pack_into(f"{1 + kind.ndim}q", self._words.data, 8 * at, value.ctypes.data, *value.shape)
             elif kind is types.float64:
-                struct.pack_into("d", self._words, 8 * at, value)
+                struct.pack_into("d", self._words.data, 8 * at, value)
             elif isinstance(kind, BundleType):
                 self._words[at] = value.address
             else:
