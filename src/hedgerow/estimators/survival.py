@@ -26,8 +26,8 @@ class GradientBoostingSurvival(RawScorer):
         if fields := getattr(getattr(y, "dtype", None), "names", None):
             y = np.column_stack([y[field] for field in fields])
         target = read_numbers(y, argument, n_rows, several=True)
-        flags = np.isin(target, (0, 1)).all(axis=1)
-        if len(target) != 2 or not flags.any():
+        flags = [np.isin(column, (0, 1)).all() for column in target]
+        if len(target) != 2 or not any(flags):
             raise ValueError(f"{argument} needs two columns: the time, and 1 for an event or 0 for a censored time")
         return target if flags[1] else target[::-1], None
 

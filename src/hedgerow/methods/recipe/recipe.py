@@ -92,10 +92,8 @@ class Recipe:
         )
 
     def _trial(self, design: Design, **changes: Any) -> Trial:
-        booster, members = (
-            self._booster(TRIAL_ROUNDS, **TRIAL, **changes),
-            [design.member(s) for s in self.trial_splits],
-        )
+        booster = self._booster(TRIAL_ROUNDS, **TRIAL, **changes)
+        members = [design.member(split) for split in self.trial_splits]
         schedule = replace(booster.schedule, stop_on="validation_loss")
         model = replace(booster, schedule=schedule, make_judge=None).fit(members)
         rounds = model.trees.n_rounds * schedule.rate / TRIAL["learning_rate"]
@@ -110,11 +108,9 @@ class Recipe:
             self.choices["loss"] = "tweedie"
         design, best = self._choose_columns(data, given, allow_words)
         if SKEWED < skew <= VERY_SKEWED:
-            logged, y = (
-                self._trial(design, loss="tweedie"),
-                data.take(np.concatenate([s.held for s in self.trial_splits])),
-            )
-            error = np.average((np.exp(logged.raw()[:, 0]) - y.target[0]) ** 2, weights=y.weight)
+            logged = self._trial(design, loss="tweedie")
+            held = data.take(np.concatenate([split.held for split in self.trial_splits]))
+            error = np.average((np.exp(logged.raw()[:, 0]) - held.target[0]) ** 2, weights=held.weight)
             if error < best.loss or best.raw().min() < 0:
                 self.choices["loss"], best = "tweedie", logged
         if "max_features" in self.free and best.unexplained < NEARLY_EXACT:
@@ -123,7 +119,7 @@ class Recipe:
                 self.choices["max_features"], best = 1.0, trial
         if "max_depth" in self.free:
             best = self._choose_depth(design, best, data.table.n_rows)
-        # More rows than the trials saw need more rounds, and can afford fewer.
+        # More rows than the trials saw need more rounds, so they get a higher rate.
         growth = max(1.0, data.table.n_rows / TRIAL_ROWS) ** 0.5
         wanted = WANTED_ROUNDS * (2 if data.table.n_rows < SMALL_ROWS else 1)
         rate = float(np.clip(best.rounds * growth * TRIAL["learning_rate"] / wanted, LOWEST_RATE, HIGHEST_RATE))
@@ -155,12 +151,10 @@ class Recipe:
         left = pull_at(pilot.loss, train, model.raw(train.table, pilot.threads, train.offset)).of(rows)
         importances = design.attach(model).importances()
         richer = proposer.extend(design, importances, split, split.train[rows], tempered(left, given.classes is None))
-        if (
-            len(richer.for_model) > len(design.for_model)
-            and (trial := self._trial(richer)).loss * self.margin < best.loss
-        ):
-            return richer, trial
-        return design, best
+        if len(richer.for_model) == len(design.for_model):
+            return design, best
+        trial = self._trial(richer)
+        return (richer, trial) if trial.loss * self.margin < best.loss else (design, best)
 
     def _choose_depth(self, design: Design, best: Trial, n_rows: int) -> Trial:
         """Go deeper while that clearly pays; if it never does, try shallower."""
