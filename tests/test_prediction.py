@@ -29,7 +29,8 @@ def naive_leaf(tree, row):
         regressor(40, max_bins=2000, max_depth=7),
         classifier(4),
         classifier(4, multi_strategy="vector"),
-        regressor(2, max_depth=14),
+        regressor(2, max_depth=11),
+        regressor(2, max_depth=None, l2_regularization=0),
     ],
 )
 def test_batches_and_single_rows_match_a_plain_walk(estimator):

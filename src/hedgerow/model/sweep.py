@@ -1,12 +1,12 @@
 """Predict by sweeping: compare each node with a block of binned rows at once. This suits small trees.
 
-Every row carries a one-byte label, at first 0. A left child keeps its parent's label, and a right child
+Every row carries a label, at first 0. A left child keeps its parent's label, and a right child
 has a new one, so a node is: where the label is mine and the test holds, relabel. Tests read planes of
 bytes. A numeric plane holds the rank among up to 254 thresholds of a column, with missing values at
 one end; a category plane holds one bit for each of 8 sets of levels.
 """
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -18,14 +18,16 @@ from hedgerow.runtime.views import Array, Bytes, Floats, Floats2, View, aligned_
 from hedgerow.table.ladder import Ladders, find_bins, level_bin
 from hedgerow.table.table import Table, read_values
 
-ROWS, MOST_LEAVES, PAGE, MOST_TABLE_BYTES = 256, 256, 254, 2**26
-TEST = np.dtype([("plane", "i4"), ("mask", "u1"), ("above", "u1"), ("label", "u1"), ("new_label", "u1")])
+ROWS, PAGE, MOST_TABLE_BYTES = 256, 254, 2**26
+MOST_LEAVES, MOST_NODES = 2048, 4096  # A sweep's cost grows with the nodes, and a walk's with the depth.
+MOST_MEAN_LEAVES = 1200
+TEST = np.dtype([("plane", "i4"), ("mask", "u1"), ("above", "u1"), ("label", "u2"), ("new_label", "u2")], align=True)
 PLANE = np.dtype([(name, "i8") for name in ("column", "ladder", "start", "missing")])
 """For numbers, `start` is the bin of rank 0. For categories `ladder` is -1 and `start` points into `sets`."""
 
 
 def can_sweep(trees: Trees, level_counts: Array) -> bool:
-    if np.diff(trees.starts[:, LEAVES]).max() > MOST_LEAVES:
+    if np.diff(trees.starts[:, LEAVES]).max() > MOST_LEAVES or len(trees.values) > MOST_MEAN_LEAVES * len(trees):
         return False
     return bool(level_counts[trees.nodes["column"][trees.nodes["level_set"] >= 0]].sum() // 8 <= MOST_TABLE_BYTES)
 
@@ -104,7 +106,7 @@ class _Job(Bundle):
 
 @kernel
 def _label(sweeper: Sweeper) -> None:
-    trees, labels, n_tests = sweeper.trees, on_stack(np.int32, 512), 0
+    trees, labels, n_tests = sweeper.trees, on_stack(np.int32, MOST_NODES), 0
     for tree in range(len(trees.roles)):
         nodes, first_leaf = (
             trees.nodes[trees.starts[tree, NODES] : trees.starts[tree + 1, NODES]],
@@ -145,7 +147,16 @@ def _fill_planes(sweeper: Sweeper, job: _Job, start: int, count: int) -> None:
 
 
 @inline
-def _add_labelled(labels: Bytes, values: Floats, width: int, out: Floats, outputs: int) -> None:
+def _relabel(tests: Array, block: Bytes, labels: Any) -> Any:
+    for at in range(len(tests)):
+        test = tests[at]
+        holds = (load(block, test.plane * ROWS, ROWS) & test.mask) > test.above
+        labels = where((labels == test.label) & holds, test.new_label, labels)
+    return labels
+
+
+@inline
+def _add_labelled(labels: Array, values: Floats, width: int, out: Floats, outputs: int) -> None:
     for i in range(len(labels)):
         for k in range(width):
             out[i * outputs + k] += values[labels[i] * width + k]
@@ -153,18 +164,17 @@ def _add_labelled(labels: Bytes, values: Floats, width: int, out: Floats, output
 
 @kernel
 def _sweep_rows(sweeper: Sweeper, job: _Job, first_row: int, last_row: int, first_tree: int, last_tree: int) -> None:
-    starts, found = sweeper.trees.starts, on_stack(np.uint8, ROWS)
+    starts, found = sweeper.trees.starts, on_stack(np.uint16, ROWS)
     width, outputs = sweeper.values.shape[1], job.out.shape[1]
     for start in range(first_row, last_row, ROWS):
         count = min(ROWS, last_row - start)
         _fill_planes(sweeper, job, start, count)
         for tree in range(first_tree, last_tree):
-            labels = repeat(0, np.uint8, ROWS)
-            for at in range(starts[tree, LEAVES] - tree, starts[tree + 1, LEAVES] - tree - 1):
-                test = sweeper.tests[at]
-                holds = (load(job.block, test.plane * ROWS, ROWS) & test.mask) > test.above
-                labels = where((labels == test.label) & holds, test.new_label, labels)
-            store(found, 0, labels)
+            tests = sweeper.tests[starts[tree, LEAVES] - tree : starts[tree + 1, LEAVES] - tree - 1]
+            if len(tests) < 256:
+                store(found, 0, convert(_relabel(tests, job.block, repeat(0, np.uint8, ROWS)), np.uint16))
+            else:
+                store(found, 0, _relabel(tests, job.block, repeat(0, np.uint16, ROWS)))
             values, out = (
                 flat_from(sweeper.values, starts[tree, LEAVES]),
                 flat_from(job.out, start)[sweeper.trees.roles[tree].output :],

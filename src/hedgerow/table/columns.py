@@ -19,6 +19,7 @@ Level = str | int | float
 Kind = Literal["number", "category", "time", "zoned time", "duration"]
 
 TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+QUICK_ROWS = 10_000
 NAT = np.iinfo(np.int64).min
 
 
@@ -70,7 +71,10 @@ def read_table(X: Any, wanted: list[Name] | None = None) -> RawTable:
         matrix.sum_duplicates()
         return RawTable(matrix.T, matrix.shape[0], False)
     if is_pandas_dataframe(X):
-        places = _find(list(map(plain_name, X.columns)), wanted)
+        places = _find(list(map(plain_name, X.columns.tolist())), wanted)
+        if wanted and len(X) <= QUICK_ROWS and len(places) == X.shape[1] and all(map(_is_plain, X.dtypes.to_numpy())):
+            # One copy of a short frame costs less than pandas takes to hand out its columns.
+            return RawTable(_floats(X.to_numpy()).T[list(places.values())], len(X), True)
         series = [column for _, column in X.items()]
         return RawTable([_read_pandas(name, series[place]) for name, place in places.items()], len(X), True)
     if hasattr(X, "column_names"):
@@ -84,8 +88,12 @@ def read_table(X: Any, wanted: list[Name] | None = None) -> RawTable:
     return _read_matrix(X)
 
 
+def _is_plain(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "iuf"
+
+
 def plain_name(name: Any) -> Name:
-    return int(name) if isinstance(name, numbers.Integral) else str(name)
+    return name if type(name) is str else int(name) if isinstance(name, numbers.Integral) else str(name)
 
 
 def _find(names: list[Any], wanted: list[Name] | None) -> dict[Name, int]:

@@ -36,7 +36,7 @@ WANTED_ROUNDS, LOWEST_RATE, HIGHEST_RATE = 200, 0.05, 0.25
 SMALL_ROWS = 5_000  # Below this, twice the rounds cost little.
 SKEWED, VERY_SKEWED = 1.0, 6.0
 NEARLY_EXACT = 0.02  # With so little noise, drawing columns may cost more than it saves.
-BUSY_LEAVES = 256  # The most that the quick predictor takes.
+BUSY_LEAVES = 256  # The most that the predictor labels in a byte.
 
 
 @dataclass
