@@ -6,14 +6,14 @@ bytes. A numeric plane holds the rank among up to 254 thresholds of a column, wi
 one end; a category plane holds one bit for each of 8 sets of levels.
 """
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 
 from hedgerow.model.trees import LEAVES, LEVELS, NODES, Trees
 from hedgerow.runtime.bundle import Bundle
 from hedgerow.runtime.kernels import helper, inline, kernel
-from hedgerow.runtime.lanes import convert, load, repeat, store, where
+from hedgerow.runtime.lanes import convert, load, store, where
 from hedgerow.runtime.views import Array, Bytes, Floats, Floats2, View, aligned_zeros, flat_from, on_stack
 from hedgerow.table.ladder import Ladders, find_bins, level_bin
 from hedgerow.table.table import Table, read_values
@@ -147,41 +147,40 @@ def _fill_planes(sweeper: Sweeper, job: _Job, start: int, count: int) -> None:
 
 
 @inline
-def _relabel(tests: Array, block: Bytes, labels: Any) -> Any:
-    for at in range(len(tests)):
-        test = tests[at]
-        holds = (load(block, test.plane * ROWS, ROWS) & test.mask) > test.above
-        labels = where((labels == test.label) & holds, test.new_label, labels)
-    return labels
-
-
-@inline
 def _add_labelled(labels: Array, values: Floats, width: int, out: Floats, outputs: int) -> None:
     for i in range(len(labels)):
         for k in range(width):
             out[i * outputs + k] += values[labels[i] * width + k]
 
 
+@helper
+def _sweep_tree(sweeper: Sweeper, job: _Job, tree: int, start: int, found: Array) -> None:
+    """`found` is room for the labels of the rows from `start` on. Its type sets their width."""
+    starts, width, outputs = sweeper.trees.starts, sweeper.values.shape[1], job.out.shape[1]
+    labels = load(found, 0, ROWS) & 0
+    for at in range(starts[tree, LEAVES] - tree, starts[tree + 1, LEAVES] - tree - 1):
+        test = sweeper.tests[at]
+        holds = (load(job.block, test.plane * ROWS, ROWS) & test.mask) > test.above
+        labels = where((labels == test.label) & holds, test.new_label, labels)
+    store(found, 0, labels)
+    values = flat_from(sweeper.values, starts[tree, LEAVES])
+    out = flat_from(job.out, start)[sweeper.trees.roles[tree].output :]
+    if outputs == 1:
+        _add_labelled(found, values, 1, out, 1)
+    elif width == 1:
+        _add_labelled(found, values, 1, out, outputs)
+    else:
+        _add_labelled(found, values, width, out, outputs)
+
+
 @kernel
 def _sweep_rows(sweeper: Sweeper, job: _Job, first_row: int, last_row: int, first_tree: int, last_tree: int) -> None:
-    starts, found = sweeper.trees.starts, on_stack(np.uint16, ROWS)
-    width, outputs = sweeper.values.shape[1], job.out.shape[1]
+    starts, narrow, wide = sweeper.trees.starts, on_stack(np.uint8, ROWS), on_stack(np.uint16, ROWS)
     for start in range(first_row, last_row, ROWS):
         count = min(ROWS, last_row - start)
         _fill_planes(sweeper, job, start, count)
         for tree in range(first_tree, last_tree):
-            tests = sweeper.tests[starts[tree, LEAVES] - tree : starts[tree + 1, LEAVES] - tree - 1]
-            if len(tests) < 256:
-                store(found, 0, convert(_relabel(tests, job.block, repeat(0, np.uint8, ROWS)), np.uint16))
+            if starts[tree + 1, LEAVES] - starts[tree, LEAVES] <= 256:
+                _sweep_tree(sweeper, job, tree, start, narrow[:count])
             else:
-                store(found, 0, _relabel(tests, job.block, repeat(0, np.uint16, ROWS)))
-            values, out = (
-                flat_from(sweeper.values, starts[tree, LEAVES]),
-                flat_from(job.out, start)[sweeper.trees.roles[tree].output :],
-            )
-            if outputs == 1:
-                _add_labelled(found[:count], values, 1, out, 1)
-            elif width == 1:
-                _add_labelled(found[:count], values, 1, out, outputs)
-            else:
-                _add_labelled(found[:count], values, width, out, outputs)
+                _sweep_tree(sweeper, job, tree, start, wide[:count])
