@@ -22,6 +22,7 @@ from hedgerow.runtime.views import Array
 class _AdaBoost(TreeEnsemble):
     n_estimators: int = parameter(50, [at_least(1)], "The most trees. A perfect or useless one ends the fit sooner.")
     learning_rate: float = parameter(1.0, [POSITIVE], "A factor on each tree's say.")
+    max_bins: int | str = 4095  # A stump has only one cut, so it pays to place it finely.
     resample: bool = parameter(
         False, ["boolean"], "Fit each tree to rows drawn by their weights, instead of to the weights themselves."
     )
