@@ -201,8 +201,8 @@ class TreeEnsemble(BaseEstimator):
         header, arrays = to_plain(self._model)
         if not all(isinstance(label, str | int | float) for label in header.get("classes", [])):
             raise ValueError("only a model whose labels (y) are text, numbers or booleans can be saved")
-        name = next(base.__name__ for base in type(self).__mro__ if base.__module__.startswith("hedgerow."))
-        write_file(path, header | {"estimator": name, "parameters": parameters_to_plain(self)}, arrays)
+        known = next(base for base in type(self).__mro__ if base.__module__.startswith("hedgerow."))
+        write_file(path, header | {"estimator": known.__name__, "parameters": parameters_to_plain(self, known)}, arrays)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | ({"model_": to_plain(self._model)} if "model_" in vars(self) else {})

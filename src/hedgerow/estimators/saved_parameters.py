@@ -35,8 +35,8 @@ def _decode(value: Any) -> Any:
     return [_decode(item) for item in value] if isinstance(value, list) else value
 
 
-def parameters_to_plain(estimator: Any) -> dict[str, Any]:
-    known = next(base for base in type(estimator).__mro__ if base.__module__.startswith("hedgerow."))
+def parameters_to_plain(estimator: Any, known: type) -> dict[str, Any]:
+    """Only the parameters of `known`, the class that the file will load as."""
     return {name: _encode(getattr(estimator, name)) for name in describe(known)}
 
 
