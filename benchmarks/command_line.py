@@ -29,7 +29,7 @@ pandas.DataFrame({"prediction": model.predict(table)}).to_csv(sys.argv[3], index
 # A child starts with its parent's peak memory, so a small process stands between this one and the one measured.
 PEAK = """
 import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True)
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
 """
 

@@ -5,7 +5,7 @@ import gc
 import re
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from sklearn.metrics import log_loss, root_mean_squared_error
 
 from tables import Split
 
-REPEATS, LONG_SECONDS = 3, 10
+REPEATS, LONG_SECONDS, NEAR = 3, 10, 1.3
 
 
 @dataclass
@@ -56,6 +56,29 @@ def in_turns(jobs: dict[str, Callable[[], Any]], repeats: int = REPEATS) -> dict
         for name, job in jobs.items():
             if not timings[name].seconds or timings[name].best < LONG_SECONDS:
                 timed(job, timings[name])
+    return timings
+
+
+def against_peers(
+    jobs: dict[str, Callable[[], Any]], quiet_about: Any = (), always_again: Collection[str] = ()
+) -> dict[str, Timing]:
+    """Like `in_turns`, but a peer that fails is left out, and only those near the fastest run again."""
+    timings = {name: Timing() for name in jobs}
+    timed(jobs["hedgerow"], timings["hedgerow"])
+    peers = [name for name in jobs if name != "hedgerow"]
+    for name in peers:
+        try:
+            timed(jobs[name], timings[name])
+        except quiet_about:
+            del timings[name]
+        except Exception as error:
+            print(f"  {name} cannot: {str(error).splitlines()[0][:100]}")
+            del timings[name]
+    seconds = {name: timings[name].best for name in peers if name in timings}
+    fastest = min((seconds[name] for name in seconds if name not in always_again), default=0)
+    again = [name for name in seconds if name in always_again or seconds[name] <= NEAR * fastest]
+    for name in ["hedgerow", *again, "hedgerow"]:  # Our first run may have compiled.
+        timed(jobs[name], timings[name])
     return timings
 
 
