@@ -8,6 +8,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from hedgerow import AdaBoostRegressor, RandomForestClassifier
+from hedgerow.model.sweep import Sweeper
+from hedgerow.model.walk import Walker
 from made_up import classifier, curve, mixed, regressor, thirds
 
 
@@ -44,8 +46,26 @@ def test_batches_and_single_rows_match_a_plain_walk(estimator):
         for tree, output in zip(model.trees, model.trees.roles["output"], strict=True):
             out[output : output + tree.values.shape[1]] += naive_leaf(tree, row)
     assert_array_equal(model.raw(table, 2), expected)
-    assert_array_equal(model.raw(table.take(np.arange(5)), 1), expected[:5])
+    for predictor in (Sweeper, Walker):
+        found = np.tile(model.base, (300, 1))
+        predictor(model.trees, model.level_counts).add(table, (0, 300), range(len(model.trees)), found)
+        assert_array_equal(found, expected)
     assert_array_equal(list(model.staged_raw(table, 1))[-1], expected)
+
+
+@pytest.mark.parametrize("bins", [2, 9, 33, 100, 255, 600])
+@pytest.mark.parametrize("centre", [0.0, 1e9, 1e39])
+def test_a_sweep_is_exact_at_thresholds_and_beyond_float32(bins, centre):
+    random = np.random.default_rng(bins)
+    X = centre * (1 + 1e-7 * random.normal(size=(3000, 2))) if centre else random.normal(size=(3000, 2))
+    model = regressor(30, max_bins=bins).fit(X, random.normal(size=3000)).model_
+    cuts = random.choice(model.trees.nodes["threshold"][model.trees.nodes["column"] >= 0], (600, 2))
+    odd = random.choice([np.nan, np.inf, -np.inf, 0.0, -1e300], (600, 2))
+    table = model.schema.read(np.vstack([X, cuts, np.nextafter(cuts, np.inf), np.where(odd == 0, cuts, odd)]))
+    swept, walked = np.zeros((2, table.n_rows, 1))
+    Sweeper(model.trees, model.level_counts).add(table, (0, table.n_rows), range(3, 30), swept)
+    Walker(model.trees, model.level_counts).add(table, (0, table.n_rows), range(3, 30), walked)
+    assert_array_equal(swept, walked)
 
 
 def test_predictions_on_training_rows_give_the_reported_loss():

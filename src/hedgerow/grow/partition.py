@@ -7,7 +7,7 @@ import numpy as np
 from hedgerow.grow.sapling import N_BATCH, N_NODES, Sapling
 from hedgerow.runtime.bundle import Bundle
 from hedgerow.runtime.kernels import helper, inline, kernel
-from hedgerow.runtime.lanes import CAN_COMPRESS, compress, count_true, load, reverse, store, where
+from hedgerow.runtime.lanes import HAS_AVX512, compress, count_true, load, reverse, store, where
 from hedgerow.runtime.views import (
     Array,
     Bytes,
@@ -112,7 +112,7 @@ def _list_sides(partition: Partition, block: int, split: Any) -> Bytes:
 def _divide(rows: Ints, column: tuple[Array, int], sides: Bytes, out: Ints) -> int:
     """Fill `out` from both ends. No branch depends on the side, which could not be predicted."""
     front, back, flags = 0, len(rows) - 1, on_stack(np.uint8, RUN)
-    in_runs = (len(rows) - 16) // RUN * RUN if CAN_COMPRESS and len(rows) > 16 else 0
+    in_runs = (len(rows) - 16) // RUN * RUN if HAS_AVX512 and len(rows) > 16 else 0
     for start in range(0, in_runs, RUN):
         for i in range(RUN):
             flags[i] = sides[column[0][rows[start + i]] ^ column[1]]

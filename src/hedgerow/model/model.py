@@ -8,17 +8,19 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from hedgerow.model.sweep import Sweeper, can_sweep
+from hedgerow.model.predictor import Predictors
+from hedgerow.model.questions import ROWS
 from hedgerow.model.trees import GAIN, LEAVES, NODES, Trees
-from hedgerow.model.walk import Walker, walk_one_row
+from hedgerow.model.walk import walk_one_row
 from hedgerow.runtime.threads import map_in_threads, spans
 from hedgerow.runtime.views import Array
 from hedgerow.table.derived import Derived, with_derived
 from hedgerow.table.schema import Schema
 from hedgerow.table.table import Table
 
-SWEEP_FROM_ROWS = 24
-LEAST_VISITS, MOST_VISITS = 200_000, 20_000_000  # Rows times trees in one job: worth a thread, yet soon done.
+# In nanoseconds: a job is worth a thread, yet soon done, so that Ctrl-C and a stalled thread cost little.
+SHORTEST_JOB, LONGEST_JOB, READ_VALUE, DERIVED_VALUE = 800_000, 30_000_000, 0.8, 4.0
+JOBS_PER_THREAD = 4
 
 
 def _softmax(raw: Array) -> Array:
@@ -37,7 +39,7 @@ INVERSE_LINKS: dict[str, Any] = {
     "say": lambda raw: expit(2 * raw) if raw.shape[1] == 1 else _softmax(2 * raw),
 }
 COMBINERS = ("sum", "mean", "median")
-MEDIAN_CELLS, DERIVED_VISITS = 2**20, 10
+MEDIAN_CELLS = 2**20
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,15 +77,10 @@ class Model:
         return np.append(self.schema.level_counts, np.full(added, -1))
 
     @cached_property
-    def _walker(self) -> Walker:
-        return Walker(self.trees, self.level_counts)
+    def _predictors(self) -> Predictors:
+        return Predictors(self.trees, self.level_counts)
 
-    @cached_property
-    def _sweeper(self) -> Sweeper | None:
-        counts = self.level_counts
-        return Sweeper(self.trees, counts) if can_sweep(self.trees, counts) else None
-
-    def _in_spans(self, action: Any, table: Table, trees: range, out: Array, threads: int) -> Array:
+    def _in_spans(self, action: Any, row_cost: float, table: Table, trees: range, out: Array, threads: int) -> Array:
         def run(rows: tuple[int, int]) -> None:
             if table.n_columns == len(self.level_counts):
                 action(table, rows, trees, out)
@@ -91,18 +88,22 @@ class Model:
                 part = self.features(table.take(np.arange(*rows)) if len(jobs) > 1 else table)
                 action(part, (0, part.n_rows), trees, out[rows[0] : rows[1]])
 
-        visits = len(trees) + table.n_columns + DERIVED_VISITS * (len(self.level_counts) - table.n_columns)
-        longest = max(LEAST_VISITS // visits, min(MOST_VISITS // visits, -(-table.n_rows // threads)), 256)
-        jobs = spans(table.n_rows, longest, threads)
+        row_cost += READ_VALUE * table.n_columns + DERIVED_VALUE * (len(self.level_counts) - table.n_columns)
+        share = table.n_rows / threads / (JOBS_PER_THREAD if threads > 1 else 1)
+        longest = max(min(max(share, SHORTEST_JOB / row_cost), LONGEST_JOB / row_cost), ROWS)
+        jobs = spans(table.n_rows, int(longest), threads)
         map_in_threads(run, jobs, threads)
         return out
 
+    def _walk(self, action: Any, table: Table, trees: range, out: Array, threads: int) -> Array:
+        return self._in_spans(action, self._predictors.walking_cost(len(trees)), table, trees, out, threads)
+
     def raw(self, table: Table, threads: int, offset: Array | None = None) -> Array:
-        """(rows, outputs), before the inverse link. Sweeping and walking add the same numbers in the same order."""
+        """(rows, outputs), before the inverse link."""
         if self.combiner == "median":
             return self._median(table, len(self.trees), threads)
-        predictor = (table.n_rows >= SWEEP_FROM_ROWS and self._sweeper) or self._walker
-        total = self._in_spans(predictor.add, table, range(len(self.trees)), self._start(table, offset), threads)
+        (predictor, cost), start = self._predictors.choose(table.n_rows), self._start(table, offset)
+        total = self._in_spans(predictor.add, cost, table, range(len(self.trees)), start, threads)
         return total / self.trees.n_rounds if self.combiner == "mean" else total
 
     def raw_of_features(self, values: Array, offset: Array | None) -> Array:
@@ -110,7 +111,7 @@ class Model:
         if self.combiner == "median":
             return self._median(Table(values[:, None], 1), len(self.trees), 1)
         total = self.base[None].copy() if offset is None else offset + self.base
-        walk_one_row(self._walker, values, total)
+        walk_one_row(self._predictors.walker, values, total)
         return total / self.trees.n_rounds if self.combiner == "mean" else total
 
     def staged_raw(self, table: Table, threads: int, offset: Array | None = None) -> Iterator[Array]:
@@ -119,7 +120,7 @@ class Model:
             if self.combiner == "median":
                 yield self._median(table, number + 1, threads)
             else:
-                self._in_spans(self._walker.add, table, self.trees.of_round(number), total, threads)
+                self._walk(self._predictors.walker.add, table, self.trees.of_round(number), total, threads)
                 yield total / (number + 1 if self.combiner == "mean" else 1)
 
     def _start(self, table: Table, offset: Array | None) -> Array:
@@ -151,7 +152,7 @@ class Model:
     def leaves(self, table: Table, trees: range, threads: int) -> Array:
         """(trees, rows): the node at which each row ends."""
         out = np.empty((len(trees), table.n_rows), np.int32)
-        return self._in_spans(self._walker.find_leaves, self.features(table), trees, out, threads)
+        return self._walk(self._predictors.walker.find_leaves, self.features(table), trees, out, threads)
 
     def response(self, raw: Array) -> Array:
         return np.asarray(INVERSE_LINKS[self.link](raw))

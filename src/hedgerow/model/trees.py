@@ -62,6 +62,11 @@ class Trees(Bundle):
         return Tree(self.nodes[nodes], self.stats[nodes], self.values[leaves], self.levels[levels])
 
     @property
+    def width(self) -> int:
+        """The values in a leaf."""
+        return int(self.values.shape[1])
+
+    @property
     def n_rounds(self) -> int:
         return int(self.roles["round"][-1]) + 1
 

@@ -77,6 +77,7 @@ _define([operator.mul], "fmul", "mul")
 _define([operator.truediv], "fdiv", "sdiv")
 _define([operator.and_, operator.iand], "", "and_")
 _define([operator.or_], "", "or_")
+_define([operator.xor, operator.ixor], "", "xor")
 _define([operator.rshift], "", "ashr", "lshr")
 for _operation, _symbol in {"gt": ">", "ge": ">=", "lt": "<", "le": "<=", "eq": "==", "ne": "!="}.items():
     _define([getattr(operator, _operation)], "", _symbol)
@@ -120,12 +121,13 @@ def lane_numbers(_: Any, dtype: Any, count: Any) -> Any:
 
 @intrinsic
 def convert(_: Any, lanes: Any, dtype: Any) -> Any:
-    """Signed integers to floats or to narrower integers, or unsigned ones to wider."""
+    """Signed integers to floats, any number to a narrower one of its kind, or unsigned integers to wider."""
     result = Lanes(dtype.instance_type, lanes.count)
 
     def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
         resize = builder.zext if result.dtype.bitwidth > lanes.dtype.bitwidth else builder.trunc
-        cast = builder.sitofp if isinstance(result.dtype, types.Float) else resize
+        to_float = builder.fptrunc if isinstance(lanes.dtype, types.Float) else builder.sitofp
+        cast = to_float if isinstance(result.dtype, types.Float) else resize
         return cast(args[0], context.get_value_type(result))
 
     return result(lanes, dtype), emit
@@ -151,6 +153,19 @@ def count_true(_: Any, mask: Any) -> Any:
         return builder.ctpop(builder.zext(builder.bitcast(args[0], ir.IntType(mask.count)), cgutils.intp_t))
 
     return types.int64(mask), emit
+
+
+@intrinsic
+def to_bits(_: Any, mask: Any) -> Any:
+    """64 truth values as one integer."""
+    return types.int64(mask), lambda context, builder, sig, args: builder.bitcast(args[0], cgutils.intp_t)
+
+
+@intrinsic
+def to_mask(_: Any, bits: Any) -> Any:
+    """The reverse of `to_bits`."""
+    mask = Lanes(types.boolean, 64)
+    return mask(types.int64), lambda context, builder, sig, args: builder.bitcast(args[0], context.get_value_type(mask))
 
 
 def _reduction(for_floats: str, for_integers: str) -> Any:
@@ -191,8 +206,18 @@ def running_sum(_: Any, lanes: Any, before: Any) -> Any:
     return lanes(lanes, lanes), emit
 
 
-CAN_COMPRESS = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
-"""Whether `compress` is one instruction. Elsewhere it works, but no faster than a plain loop."""
+HAS_AVX512 = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
+"""Without it `compress` is no faster than a plain loop, and `pick` does not compile."""
+
+
+@intrinsic
+def pick(_: Any, low: Any, high: Any, places: Any) -> Any:
+    """Of the 32 float32 values in `low` and `high`, those at `places` modulo 32."""
+
+    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        return call_llvm(builder, "llvm.x86.avx512.vpermi2var.ps.512", args[0].type, [args[0], args[2], args[1]])
+
+    return low(low, high, places), emit
 
 
 @intrinsic

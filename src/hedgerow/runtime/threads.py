@@ -2,6 +2,7 @@
 
 import functools
 import os
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -47,8 +48,24 @@ def results_in_order(
 
 
 def map_in_threads(function: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:
-    with results_in_order(function, items, threads) as results:
-        return list(results)
+    """The caller works too, so a helper that is slow to start costs little."""
+    if (n_helpers := min(threads, len(items)) - 1) < 1:
+        return list(map(function, items))
+    pending, results = enumerate(items), {}
+
+    def work() -> None:
+        try:
+            for place, item in pending:
+                results[place] = function(item)
+        finally:
+            deque(pending, 0)  # After an error or Ctrl-C, no thread starts another item.
+
+    with ThreadPoolExecutor(n_helpers, "hedgerow") as pool:
+        helpers = [pool.submit(work) for _ in range(n_helpers)]
+        work()
+    for helper in helpers:
+        helper.result()
+    return [results[place] for place in range(len(items))]
 
 
 def spans(count: int, longest: int, threads: int) -> list[tuple[int, int]]:

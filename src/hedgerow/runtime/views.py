@@ -37,6 +37,7 @@ class View(types.Type):
 Floats = Annotated[Array, View(np.float64)]
 Floats2 = Annotated[Array, View(np.float64, 2)]
 Floats3 = Annotated[Array, View(np.float64, 3)]
+Singles = Annotated[Array, View(np.float32)]
 Longs = Annotated[Array, View(np.int64)]
 Longs2 = Annotated[Array, View(np.int64, 2)]
 Ints = Annotated[Array, View(np.int32)]

@@ -7,7 +7,7 @@ import numpy as np
 from hedgerow.runtime.bundle import Bundle
 from hedgerow.runtime.kernels import helper, inline
 from hedgerow.runtime.search import count_below
-from hedgerow.runtime.views import Array, Floats, Ints, Longs, Longs2, view_at
+from hedgerow.runtime.views import CACHE_LINE, Array, Floats, Ints, Longs, Longs2, prefetch, view_at
 
 ADDRESS, STEP, ITEM_SIZE = range(3)
 SPARSE = 0
@@ -67,11 +67,16 @@ class Table(Bundle):
 
 
 @inline
-def _copy(table: Table, values: Floats, step: int, start: int, out: Floats) -> None:
+def _copy(table: Table, values: Floats, column: int, start: int, out: Floats) -> None:
+    step = table.layout[column, STEP]
     if len(table.rows):
         for i in range(len(out)):
             out[i] = values[table.rows[start + i] * step]
     else:
+        # In a matrix laid out by rows, each column fetches its share of the next block of rows.
+        ahead = (start + len(out)) * step + column * (len(out) - 1)
+        for i in range(0, len(out) if step > 1 else 0, CACHE_LINE // table.layout[column, ITEM_SIZE]):
+            prefetch(values, ahead + i)
         for i in range(len(out)):
             out[i] = values[(start + i) * step]
 
@@ -87,6 +92,6 @@ def read_values(table: Table, column: int, start: int, out: Floats) -> None:
         for at in range(count_below(rows, start), count_below(rows, start + len(out))):
             out[rows[at] - start] = values[at]
     elif layout[ITEM_SIZE] == 4:
-        _copy(table, view_at(layout[ADDRESS], np.float32, -1), layout[STEP], start, out)
+        _copy(table, view_at(layout[ADDRESS], np.float32, -1), column, start, out)
     else:
-        _copy(table, view_at(layout[ADDRESS], np.float64, -1), layout[STEP], start, out)
+        _copy(table, view_at(layout[ADDRESS], np.float64, -1), column, start, out)
