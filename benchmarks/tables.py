@@ -49,9 +49,9 @@ TARGETS = {
 REGRESSION = {"abalone", "ames_housing", "california_housing", "diamonds", "usa_real_estate"}
 
 
-def real(folder: Path, name: str, categories: bool = False) -> Split:
+def real(folder: Path, name: str, categories: bool = False, seed: int = 0) -> Split:
     """A shuffled 80/20 split. Text columns stay categories, or else become codes in a float32 array."""
-    frame = pd.read_parquet(folder / f"{name}.parquet").sample(frac=1, random_state=0)
+    frame = pd.read_parquet(folder / f"{name}.parquet").sample(frac=1, random_state=seed)
     y = TARGETS.get(name, lambda y: y)(frame.pop("target").to_numpy())
     classes = 0
     if name not in REGRESSION:
