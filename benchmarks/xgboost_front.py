@@ -1,9 +1,10 @@
 """`hedgerow.xgboost` beside XGBoost, with the same calls: test error and time to fit, on real tables.
 
 On a small table, the ratio of the errors moves by several percent from one split to the next. So each table is split
-until the standard error of the mean ratio is small, or the splits run out.
+until the standard error of the mean ratio is small, or its time runs out.
 """
 
+import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -23,7 +24,7 @@ LIBRARIES = {"hedgerow": hedgerow.xgboost, "xgboost": xgboost}
 CLASSIFICATION = ["adult", "amazon_access", "covertype_20k", "covertype_binary", "credit_default", "fremtpl2"]
 CLASSIFICATION += ["higgs_7k", "letter", "magic_telescope", "satimage", "spambase"]
 HOUSE_PRICES = {"n_estimators": 1000, "reg_lambda": 1, "gamma": 0, "max_depth": 4}
-FEWEST_SPLITS, MOST_SPLITS, WANTED_STANDARD_ERROR = 5, 100, 0.002
+FEWEST_SPLITS, MOST_SECONDS, WANTED_STANDARD_ERROR = 5, 45, 0.002
 
 
 def house_prices(data: Path, seed: int) -> Split:
@@ -40,7 +41,8 @@ def fitted(library: Any, split: Split, params: dict[str, Any]) -> Any:
 def log_ratios(draw_split: Callable[..., Split], params: dict[str, Any]) -> list[float]:
     """For each split, the logarithm of our test error over XGBoost's."""
     found: list[float] = []
-    while len(found) < FEWEST_SPLITS or (len(found) < MOST_SPLITS and sem(found) > WANTED_STANDARD_ERROR):
+    end = time.monotonic() + MOST_SECONDS
+    while len(found) < FEWEST_SPLITS or (time.monotonic() < end and sem(found) > WANTED_STANDARD_ERROR):
         split = draw_split(seed=len(found))
         ours, theirs = (held_out_loss(fitted(library, split, params), split) for library in LIBRARIES.values())
         found.append(np.log(ours / theirs))

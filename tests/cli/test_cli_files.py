@@ -9,6 +9,9 @@ import pytest
 from cli_helpers import fitted_in_python, houses, refusal, run, saved, train
 
 from hedgerow.cli.reading import text
+from hedgerow.cli.reading.choices import Choices, Expected
+from hedgerow.cli.reading.inference import Inference
+from hedgerow.cli.reading.table_file import open_table
 
 CLEAN = houses()
 CSV = CLEAN.to_csv(index=False)
@@ -214,3 +217,22 @@ def test_a_broken_file_gets_one_line_that_names_it(tmp_path, content, words):
     (file := tmp_path / "broken.csv").write_bytes(content)
     message = refusal("train", file, "--target", "price", "--out", tmp_path / "m")
     assert words in message and "broken.csv" in message
+
+
+@pytest.mark.parametrize("others", [[], ["1,5", "2,25", "3"]])
+def test_bare_numbers_are_read_together_as_they_are_one_by_one(tmp_path, others):
+    columns = {
+        "points": ["1.5", "-2", "3e4"],
+        "whole": ["1", "", "-30"],
+        "unclear": ["1.200", "950", "2.300"],
+        "padded": ["007", "12", "5"],
+        "empty": ["", "", ""],
+        "others": others or ["a", "b", "c"],
+    }
+    with open_table(str(saved(pd.DataFrame(columns), tmp_path / "t.csv", sep=";")), Choices(), Expected()) as file:
+        inference = Inference(file, file.whole())
+    together = inference.bare_numbers()
+    assert list(together) == ["points", "whole"]
+    for name, column in together.items():
+        alone = inference.column(name)
+        assert column.reading == alone.reading and column.values.equals(alone.values, check_dtypes=True)

@@ -1,5 +1,6 @@
 """What can be checked of the pages without a browser: their size, their refusals and the stages behind them."""
 
+import re
 import subprocess
 import sys
 
@@ -86,3 +87,41 @@ def test_a_page_is_the_same_each_time_and_carries_its_licences(tmp_path):
 def test_importing_hedgerow_loads_no_heavy_library():
     program = "import sys, hedgerow; print({'sklearn', 'numba', 'jinja2'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "set()"
+
+
+def score_cards(page):
+    return re.findall(r'<dt>(.*?)</dt><dd class="model">(.*?)</dd>.*?class="constant">(.*?)<', page.html)
+
+
+@pytest.mark.parametrize("loss", ["squared_error", "poisson", "quantile", 2, 3])
+def test_weights_in_a_report_equal_repeated_rows(loss):
+    X, y = noise(300)
+    y = np.exp(X[:, 0] + y / 2)
+    if isinstance(loss, int):
+        model, y = hedgerow.GradientBoostingClassifier(n_estimators=5), y.argsort().argsort() * loss // len(y)
+    else:
+        model = hedgerow.GradientBoostingRegressor(n_estimators=5, loss=loss)
+    model.fit(X, y)
+    weight = np.random.default_rng(1).integers(3, size=len(y)) * np.where(X[:, 1] > 0, 4, 1)
+    weighted = score_cards(hedgerow.report(model, X, y, weight))
+    assert len(weighted) >= 2 and weighted != score_cards(hedgerow.report(model, X, y))
+    assert weighted == score_cards(hedgerow.report(model, X.repeat(weight, axis=0), y.repeat(weight)))
+
+
+def test_rows_without_weight_are_not_among_the_worst():
+    X, y = noise(50)
+    model, y[7] = hedgerow.GradientBoostingRegressor(n_estimators=2).fit(X, y), 123_456
+    assert "123,456" in hedgerow.report(model, X, y).html
+    assert "123,456" not in hedgerow.report(model, X, y, np.arange(50) != 7).html
+
+
+def test_weights_reach_a_survival_score_and_are_refused_for_a_ranker():
+    X, y = noise(80)
+    outcome, weight = np.column_stack([np.exp(y), X[:, 0] > -1]), np.arange(80) % 3
+    model = hedgerow.GradientBoostingSurvival(n_estimators=2).fit(X, outcome)
+    shown = score_cards(hedgerow.report(model, X, outcome, weight))[0][1]
+    assert float(shown) == pytest.approx(model.score(X, outcome, weight), abs=1e-4)
+    queries = np.arange(80) // 8
+    ranker = hedgerow.GradientBoostingRanker(n_estimators=2).fit(X, y > 0, groups=queries)
+    with pytest.raises(ValueError, match="sample_weight"):
+        hedgerow.report(ranker, X, y > 0, weight, groups=queries)

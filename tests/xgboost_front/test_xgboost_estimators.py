@@ -14,6 +14,7 @@ from sklearn.metrics import mean_absolute_error, ndcg_score
 from sklearn.model_selection import GridSearchCV
 from xgboost_tables import assert_same, frame, numbers
 
+import hedgerow
 import hedgerow.xgboost as xgb
 
 BOTH = (xgb, xgboost)
@@ -174,3 +175,19 @@ def test_the_house_price_example_runs(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", ["house_prices.py", str(tmp_path / "listings.csv")])
     runpy.run_path(str(Path(__file__).parents[2] / "examples" / "house_prices.py"), run_name="__main__")
     assert float(capsys.readouterr().out.split()[-1]) > 0.9
+
+
+def test_models_go_straight_into_shap_values_and_the_pages():
+    X, y = numbers()
+    model = xgb.XGBClassifier(n_estimators=4).fit(X, labels := y > np.median(y))
+    for each in (model, model.get_booster()):
+        values, base = hedgerow.shap_values(each, X)
+        np.testing.assert_allclose(base + values.sum(axis=1), model.predict(X, output_margin=True), atol=1e-5)
+        assert f"{model.score(X, labels):.1%}" in hedgerow.report(each, X, labels).html
+        assert "4 trees" in hedgerow.step_through(each, X, labels).html
+
+
+def test_a_code_for_missing_values_is_not_dropped_in_silence():
+    X, y = numbers()
+    with pytest.warns(UserWarning, match="missing=-999"):
+        hedgerow.shap_values(xgb.XGBRegressor(n_estimators=2, missing=-999).fit(X, y), X)

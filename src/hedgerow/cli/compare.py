@@ -10,8 +10,9 @@ import numpy as np
 from hedgerow.cli.methods import METHODS, make_estimator, parameter_options
 from hedgerow.cli.options import TABLE, file_options, role_options, take
 from hedgerow.cli.printing import note, print_table
-from hedgerow.cli.problem import Roles, Rows, read_problem
+from hedgerow.cli.problem import Rows, read_problem
 from hedgerow.cli.reading.choices import Choices
+from hedgerow.cli.roles import Roles
 from hedgerow.cli.scoring import Split, Trial, honest_split, latest_split, run_trial, score_rows
 from hedgerow.cli.summary import print_dominant_row, print_leaks, print_reading
 

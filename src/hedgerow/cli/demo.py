@@ -27,9 +27,8 @@ def _run(command: click.Command, *arguments: str) -> None:
 
 def _has_a_screen() -> bool:
     """Without one, `webbrowser` may start a text browser, which cannot draw the page."""
-    is_desktop = sys.platform in ("win32", "darwin") or bool(
-        {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & set(os.environ)
-    )
+    has_display = any(name in os.environ for name in ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER"))
+    is_desktop = has_display or sys.platform in ("win32", "darwin")
     return is_desktop and sys.stdout.isatty()
 
 

@@ -7,10 +7,11 @@ from typing import Any
 
 import polars as pl
 
+from hedgerow.cli.levels import Levels
 from hedgerow.cli.problem import NOTES_KEY, check_amounts
-from hedgerow.cli.reading.choices import LINE, Expected, listed, match_name, nearest, shown, tidy_text
-from hedgerow.cli.reading.columns import Conventions, Reading, is_text
-from hedgerow.cli.reading.numbers import FLAGS, is_marker
+from hedgerow.cli.reading.choices import LINE, Expected, listed, match_name, nearest, shown
+from hedgerow.cli.reading.columns import Reading, is_text
+from hedgerow.cli.reading.conventions import Conventions
 from hedgerow.cli.reading.table_file import TableFile
 from hedgerow.runtime.views import Array
 from hedgerow.table.schema import Column
@@ -41,49 +42,13 @@ def _exposure_column(model: Any, file: TableFile, given: str | None) -> str | No
     return name
 
 
-def _spelling(level: Any) -> Any:
-    """What a level has in common with its other spellings: 7 and 7.0, or TRUE and true."""
-    text = tidy_text(str(level))
-    try:
-        return FLAGS[text.lower()] if text.lower() in FLAGS else float(text) if len(text) < 16 else text
-    except ValueError:
-        return text
-
-
-class _Levels:
-    """Matches cells with a column's levels, also where a spreadsheet has respelt them."""
-
-    def __init__(self, column: Column) -> None:
-        self.column = column
-        self.words = pl.Series([level for level in column.levels if isinstance(level, str)], dtype=pl.String)
-        self.by_spelling: dict[Any, Any] = {}
-        for level in column.levels:
-            key = _spelling(level)
-            self.by_spelling[key] = None if key in self.by_spelling else level
-
-    def has_all(self, cells: pl.Series) -> bool:
-        return cells.dtype == pl.String and cells.is_in(self.words.implode()).all()
-
-    def match(self, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
-        """The cells as levels, and a mask of those that are none."""
-        unseen = ~cells.is_in(self.words.implode()).fill_null(True)
-        respelt = {cell: self.by_spelling.get(_spelling(cell)) for cell in cells.filter(unseen).unique()}
-        if respelt:
-            ignored = [cell for cell, level in respelt.items() if level is not None or is_marker(cell)]
-            unseen &= ~cells.is_in(ignored).fill_null(True)
-        if len(self.words) < len(self.column.levels):
-            return pl.Series(cells.name, [respelt.get(cell, cell) for cell in cells], pl.Object), unseen
-        found = {cell: level for cell, level in respelt.items() if level is not None}
-        return (cells.replace(found) if found else cells), unseen
-
-
 class Features:
     def __init__(self, model: Any, file: TableFile, kept: Sequence[str], exposure: str | None) -> None:
         self.file, self.notes = file, model.model_.notes.get(NOTES_KEY, {})
         self.exposure = _exposure_column(model, file, exposure)
         self.columns = [*model.model_.schema.columns, *([Column(self.exposure, "number")] if self.exposure else [])]
         self.sources = self._find(kept)
-        self.levels = {column.name: _Levels(column) for column in self.columns if column.kind == "category"}
+        self.levels = {column.name: Levels(column) for column in self.columns if column.kind == "category"}
         self.worded = {place for place, _ in model.model_.schema.words}  # A new text may still have known words.
         conventions = Conventions(file, file.head.select(self.sources))
         self.readings = []
@@ -122,10 +87,8 @@ class Features:
         """The file may have the training file's columns, those without the target, or just the model's."""
         before = self.notes.get("layout", {}).get("names", wanted)
         layouts = [before, [name for name in before if name != self.notes.get("target")], wanted]
-        for names in (
-            [name for name in self.file.names if name not in kept] if not self.notes else [],
-            self.file.names,
-        ):
+        not_kept = [] if self.notes else [name for name in self.file.names if name not in kept]
+        for names in (not_kept, self.file.names):
             for layout in layouts:
                 if len(layout) == len(names):
                     return [names[layout.index(name)] for name in wanted]
@@ -150,9 +113,10 @@ class Features:
         values = reading.read(cells)
         if len(unread := reading.unread(cells, values)):
             cell = shown(cells[unread[0]])
-            what = {"number": f"a number{f' in {reading.unit}' * bool(reading.unit)}"}.get(reading.kind)
-            what = what or f"a date {'with' if reading.zoned else 'without'} a time zone"
-            option = "--decimal" if reading.kind == "number" else "--date-order"
+            if reading.kind == "number":
+                what, option = f"a number in {reading.unit}" if reading.unit else "a number", "--decimal"
+            else:
+                what, option = f"a date {'with' if reading.zoned else 'without'} a time zone", "--date-order"
             raise ValueError(
                 f"{self.file.place(block[LINE][unread[0]])}: {source!r} holds {cell}, which is not {what} like the "
                 f"others; correct it, or add --missing {cell} (or {option}, if the whole column is misread)"

@@ -1,5 +1,7 @@
 """Find the subcommand, run it, and turn any failure into one line."""
 
+import atexit
+import gc
 import importlib
 import io
 import sys
@@ -44,7 +46,16 @@ def _fail(message: str, status: int = 1) -> NoReturn:
     sys.exit(status)
 
 
+def _collect_garbage_rarely() -> None:
+    """Searching the libraries' objects for cycles, as they load and again at exit, is a third of a short command."""
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
+    """Without `arguments`, this is the whole process."""
+    if arguments is None:
+        _collect_garbage_rarely()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A column's name may be beyond the terminal's alphabet.
     try:

@@ -13,7 +13,6 @@ from hedgerow.cli.features import Features, expected_of
 from hedgerow.cli.options import MODEL, TABLE, file_options, take
 from hedgerow.cli.output import check_output, write_table
 from hedgerow.cli.printing import note
-from hedgerow.cli.problem import find_columns
 from hedgerow.cli.reading.choices import Choices
 from hedgerow.cli.reading.table_file import TableFile, open_table
 from hedgerow.runtime.views import Array
@@ -99,6 +98,6 @@ def predict(
         check_output(out, "--out", [model_file, file])
     model = hedgerow.load(model_file)
     with open_table(file, take(Choices, options), expected_of(model)) as table:
-        write_table(_predictions(model, table, find_columns(table, keep, "--keep"), explain, exposure), out)
+        write_table(_predictions(model, table, table.find_all(keep, "--keep"), explain, exposure), out)
     for sentence in table.remarks.sentences():
         note(sentence)

@@ -1,7 +1,6 @@
 """From a file and the user's options to the rows that a model learns from."""
 
 import inspect
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -10,26 +9,15 @@ import polars as pl
 from sklearn.base import clone
 
 from hedgerow.cli.printing import counted
-from hedgerow.cli.reading.choices import LINE, Choices, Expected, match_name, shown
+from hedgerow.cli.reading.choices import LINE, Choices, Expected, shown
 from hedgerow.cli.reading.columns import Reading, as_text
 from hedgerow.cli.reading.inference import FREE_TEXT, Inference, TypedColumn, why_useless
 from hedgerow.cli.reading.table_file import TableFile, open_table
+from hedgerow.cli.roles import Roles, assign_roles, forced_kinds
 from hedgerow.cli.target import Target, read_target
 from hedgerow.runtime.views import Array
 
 NOTES_KEY = "command_line"
-
-
-@dataclass(frozen=True)
-class Roles:
-    target: str
-    task: str | None = None
-    drop: Sequence[str] = ()
-    weight: str | None = None
-    group: str | None = None
-    exposure: str | None = None
-    text: Sequence[str] = ()
-    number: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -81,28 +69,6 @@ class Problem:
         }
 
 
-def find_columns(file: TableFile, wanted: Sequence[str], option: str) -> list[str]:
-    """An entry is one name or, if no column has that name, several with commas between them."""
-    entries = ([entry] if match_name(entry, file.names) else entry.split(",") for entry in wanted)
-    return list(dict.fromkeys(file.find(name, option) for entry in entries for name in entry))
-
-
-def _assign(file: TableFile, roles: Roles) -> dict[str, str]:
-    """The option that names each column."""
-    named = [(file.find(roles.target, "--target"), "target")]
-    named += [
-        (file.find(name, f"--{role}"), role)
-        for role in ("weight", "group", "exposure")
-        if (name := getattr(roles, role))
-    ]
-    named += [(name, "drop") for name in find_columns(file, roles.drop, "--drop")]
-    assigned: dict[str, str] = {}
-    for name, role in named:
-        if assigned.setdefault(name, role) != role and (assigned[name], role) != ("group", "drop"):
-            raise ValueError(f"{name!r} is given to both --{assigned[name]} and --{role}")
-    return assigned
-
-
 def check_amounts(numbers: pl.Series, frame: pl.DataFrame, file: TableFile, option: str) -> Array:
     """Weights and exposures, which every row of the frame must have."""
     if not (numbers.dtype.is_numeric() or numbers.dtype == pl.Null):
@@ -138,18 +104,6 @@ def _rows_with_a_target(file: TableFile, lines: pl.Series, target: Target) -> Ar
     return kept
 
 
-def _forced_kinds(file: TableFile, roles: Roles, assigned: dict[str, str]) -> dict[str, str]:
-    """The columns that the user has declared to be text or numbers."""
-    kinds: dict[str, str] = {}
-    for kind in ("text", "number"):
-        for name in find_columns(file, getattr(roles, kind), f"--{kind}"):
-            other = kinds.get(name) or assigned.get(name)
-            if other and (other, kind) != ("target", "number"):
-                raise ValueError(f"{name!r} is given to both --{other} and --{kind}")
-            kinds[name] = kind
-    return kinds
-
-
 def read_problem(path: str, choices: Choices, roles: Roles, reads_words: bool = False) -> Problem:
     """Free text is kept only for an estimator that `reads_words`."""
     if roles.exposure and roles.task == "classification":
@@ -157,8 +111,8 @@ def read_problem(path: str, choices: Choices, roles: Roles, reads_words: bool = 
     is_position = roles.target == "last" or (roles.target.isdecimal() and len(roles.target) < 4)
     with open_table(path, choices, Expected([] if is_position else [roles.target])) as file:
         frame = file.whole()
-    assigned = _assign(file, roles)
-    forced, column_of = _forced_kinds(file, roles, assigned), {role: name for name, role in assigned.items()}
+    assigned = assign_roles(file, roles)
+    forced, column_of = forced_kinds(file, roles, assigned), {role: name for name, role in assigned.items()}
     if frame.is_empty():
         raise ValueError(f"{file.name} has no rows of data")
 
@@ -167,9 +121,8 @@ def read_problem(path: str, choices: Choices, roles: Roles, reads_words: bool = 
     kept = _rows_with_a_target(file, frame[LINE], target)
     amounts = {role: inference.column(column_of[role], True) for role in ("weight", "exposure") if role in column_of}
     for role, column in amounts.items():
-        zeros = np.flatnonzero(kept)[
-            check_amounts(column.values.filter(kept), frame.filter(kept), file, f"--{role}") == 0
-        ]
+        values = check_amounts(column.values.filter(kept), frame.filter(kept), file, f"--{role}")
+        zeros = np.flatnonzero(kept)[values == 0]
         file.remarks.add_at(f"left out the rows whose {role} is 0", frame[LINE].gather(zeros))
         kept[zeros] = False
     if (distinct := target.values.filter(kept).n_unique()) < 2:
@@ -192,13 +145,16 @@ def read_problem(path: str, choices: Choices, roles: Roles, reads_words: bool = 
 def _read_features(
     inference: Inference, assigned: dict[str, str], forced: dict[str, str], reads_words: bool
 ) -> tuple[dict[str, TypedColumn], dict[str, str]]:
-    columns, unused = {}, {}
+    columns, unused, bare = {}, {}, inference.bare_numbers()
     distinct_rows = inference.frame.drop(LINE).hash_rows().n_unique()
     for name in inference.file.names:
         if name in assigned:
             unused[name] = "left out: --drop" if assigned[name] == "drop" else f"the {assigned[name]}"
             continue
-        column = inference.text(name) if forced.get(name) == "text" else inference.column(name, name in forced)
+        if forced.get(name) == "text":
+            column = inference.text(name)
+        else:
+            column = bare.get(name) or inference.column(name, name in forced)
         has_a_code = column.stray is not None and (column.values == column.values[column.stray]).sum() > 1
         reason = None if has_a_code or name in forced else why_useless(column.values, distinct_rows)
         if column.stray is not None and not reason:

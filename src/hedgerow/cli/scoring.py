@@ -8,16 +8,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 from sklearn.base import clone, is_classifier
-from sklearn.metrics import roc_auc_score
 
 from hedgerow.cli.printing import counted, figure
 from hedgerow.cli.problem import Rows
 from hedgerow.methods.holdout import hold_out, places, sorted_times
+from hedgerow.pages import measures
 from hedgerow.runtime.views import Array
 
 CROSS_VALIDATED_ROWS, FOLDS, HELD_SHARE = 5_000, 5, 0.2
 LATEST_SHARE, FEWEST_DATES = 0.1, 20
-LEAST_CHANCE = 1e-15
 
 
 @dataclass(frozen=True)
@@ -99,8 +98,7 @@ def run_trial(rows: Rows, estimator: Any, split: Split) -> Trial:
 
 
 def r_squared(truth: Array, predicted: Array, weight: Array | None) -> float:
-    spread = np.average((truth - np.average(truth, weights=weight)) ** 2, weights=weight)
-    return float(1 - np.average((truth - predicted) ** 2, weights=weight) / spread) if spread else np.nan
+    return measures.R_SQUARED.of(truth, predicted[:, None], weight) if np.ptp(truth) else np.nan
 
 
 def scores(trial: Trial, predicted: Array) -> dict[str, str]:
@@ -113,18 +111,17 @@ def scores(trial: Trial, predicted: Array) -> dict[str, str]:
             percent = f"{np.quantile(shares, 0.5, weights=weights, method='inverted_cdf'):.1%}"
         explained = r_squared(truth, predicted[:, 0], weight)
         return {
-            "mean error": figure(np.average(errors, weights=weight)),
+            "mean error": figure(measures.ABSOLUTE.of(truth, predicted, weight)),
             "median error": percent,
             "R²": "-" if np.isnan(explained) else f"{explained:.3f}",
         }
-    chance = predicted[np.arange(len(truth)), truth].clip(LEAST_CHANCE)
     found = {
-        "accuracy": f"{np.average(predicted.argmax(axis=1) == truth, weights=weight):.1%}",
-        "log loss": f"{np.average(-np.log(chance), weights=weight):.4f}",
+        "accuracy": f"{measures.ACCURACY.of(truth, predicted, weight):.1%}",
+        "log loss": f"{measures.LOG_LOSS.of(truth, predicted, weight):.4f}",
     }
     if predicted.shape[1] == 2 and len(np.unique(truth)) == 2:
         # A constant that differs a little from fold to fold still ranks nothing.
-        area = 0.5 if predicted is trial.constant else roc_auc_score(truth, predicted[:, 1], sample_weight=weight)
+        area = 0.5 if predicted is trial.constant else measures.AREA.of(truth, predicted, weight)
         found["AUC"] = f"{area:.3f}"
     return found
 

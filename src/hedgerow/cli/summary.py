@@ -78,12 +78,11 @@ def print_dominant_row(problem: Problem, trial: Trial) -> None:
             others = trial.rows.lines != among.lines[row]
             rest = trial.rows.take(others)
             without = r_squared(rest.y, trial.predicted[others, 0], rest.weight)
-            click.echo(
-                f"  {problem.file.remarks.unit.capitalize()} {among.lines[row]} (target {figure(among.y[row])}) holds "
-                f"{squares[row] / squares.sum():.0%} of {whose}; "
-                + ("R² depends on whether it is held out, and here it is not." if others.all() else "")
-                + ("" if others.all() else f"without it R² is {without:.3f}.")
-            )
+            place = f"{problem.file.remarks.unit.capitalize()} {among.lines[row]} (target {figure(among.y[row])})"
+            effect = f"without it R² is {without:.3f}"
+            if others.all():
+                effect = "R² depends on whether it is held out, and here it is not"
+            click.echo(f"  {place} holds {squares[row] / squares.sum():.0%} of {whose}; {effect}.")
             return
 
 

@@ -61,10 +61,8 @@ def read_target(inference: Inference, name: str, task: str | None, as_number: bo
         if task is None and values.dtype == pl.Boolean:
             task = "classification"
         elif task is None and _look_like_codes(numbers.drop_nulls()):
-            task, about = (
-                "classification",
-                "its few values are read as classes; --task regression reads them as amounts",
-            )
+            task = "classification"
+            about = "its few values are read as classes; --task regression reads them as amounts"
         if task != "classification":
             if numbers.null_count() == len(numbers):
                 raise ValueError(f"--target: {name!r} holds no numbers, which regression needs")

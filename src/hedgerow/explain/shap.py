@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from hedgerow.estimators.base import TreeEnsemble
 from hedgerow.explain.paths import Paths
 from hedgerow.explain.quadrature import ROWS, Explainer
+from hedgerow.formats.xgboost_estimator import own_estimator
 from hedgerow.model.model import Model
 from hedgerow.model.trees import WEIGHT
 from hedgerow.runtime.threads import map_in_threads, spans
@@ -14,12 +14,6 @@ from hedgerow.runtime.views import Array
 from hedgerow.table.table import Table
 
 LEAST_VISITS, MOST_VISITS = 20_000, 2_000_000  # Blocks times nodes in one job: worth a thread, yet soon done.
-
-
-def fitted_model(estimator: Any) -> Model:
-    if not isinstance(estimator, TreeEnsemble):
-        raise TypeError(f"model must be a fitted hedgerow estimator, not {type(estimator).__name__}")
-    return estimator._model
 
 
 def contributions(model: Model, table: Table, threads: int, cover: int = WEIGHT) -> tuple[Array, Array]:
@@ -47,5 +41,6 @@ def shap_values(model: Any, X: Any) -> tuple[Array, Any]:
     (outputs,). The raw score is the prediction before the link and any offset: log-odds for a boosted classifier,
     the vote margin for AdaBoost, and class shares for a forest.
     """
-    values, base = contributions(fitted_model(model), model._read(X), model._threads)
+    estimator = own_estimator(model)
+    values, base = contributions(estimator._model, estimator._read(X), estimator._threads)
     return (values[:, :, 0], base[0]) if len(base) == 1 else (values, base)

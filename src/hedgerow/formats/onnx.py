@@ -3,15 +3,16 @@
 import os
 from collections import Counter
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from hedgerow.estimators.base import TreeEnsemble
 from hedgerow.estimators.ranking import RawScorer
 from hedgerow.estimators.tasks import Classifier
 from hedgerow.formats.onnx_columns import input_names, read_features
 from hedgerow.formats.onnx_graph import ROWS, Graph, Shape, Value
 from hedgerow.formats.onnx_trees import add_trees, sort_rows, weighted_median
+from hedgerow.formats.xgboost_estimator import own_estimator
 from hedgerow.model.model import Model
 from hedgerow.runtime.atomic_file import replacing
 from hedgerow.runtime.views import Array
@@ -36,14 +37,13 @@ INVERSE_LINKS: dict[str, Callable[[Value, int], Value]] = {
 }
 
 
-def to_onnx(model: TreeEnsemble, path: str | os.PathLike[str]) -> None:
+def to_onnx(model: Any, path: str | os.PathLike[str]) -> None:
     """Write a graph with an input for each column, and the outputs `prediction` and, to classify, `probabilities`.
 
     A failure leaves any old file as it was.
     """
-    if not isinstance(model, TreeEnsemble):
-        raise TypeError(f"model must be one of hedgerow's estimators, but is a {type(model).__name__}")
-    fitted, classifies = model._model, isinstance(model, Classifier)
+    estimator = own_estimator(model)
+    fitted, classifies = estimator._model, isinstance(estimator, Classifier)
     if (size := fitted.trees.nodes.nbytes + fitted.trees.values.nbytes) > MOST_BYTES:
         raise ValueError(
             f"the model's trees take {size / 2**30:.1f} GiB, and an ONNX file holds at most 2; "
@@ -51,7 +51,7 @@ def to_onnx(model: TreeEnsemble, path: str | os.PathLike[str]) -> None:
         )
     graph = Graph(_checked_names(fitted, classifies))
     raw, width = _raw_scores(graph, fitted), len(fitted.base)
-    response = raw if isinstance(model, RawScorer) else INVERSE_LINKS[fitted.link](raw, width)
+    response = raw if isinstance(estimator, RawScorer) else INVERSE_LINKS[fitted.link](raw, width)
     if classifies:
         _classify(graph, fitted, response)
     else:

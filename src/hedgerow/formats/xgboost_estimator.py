@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from hedgerow.estimators.base import TreeEnsemble
 from hedgerow.estimators.boosting import GradientBoostingClassifier, GradientBoostingRegressor
 from hedgerow.estimators.ranking import GradientBoostingRanker
 from hedgerow.formats.xgboost_file import read_learner
@@ -24,6 +25,14 @@ LOSSES = {
     "reg:tweedie": "tweedie",
     "count:poisson": "poisson",
 }
+
+
+def own_estimator(model: Any) -> TreeEnsemble:
+    """One of hedgerow's estimators as it is, or a model of `hedgerow.xgboost` converted to one."""
+    estimator = model.to_hedgerow() if hasattr(model, "to_hedgerow") else model
+    if not isinstance(estimator, TreeEnsemble):
+        raise TypeError(f"model must be a fitted model of hedgerow or hedgerow.xgboost, not {type(model).__name__}")
+    return estimator
 
 
 def _schema(features: Features) -> Schema:

@@ -37,9 +37,9 @@ def best_round(subject: Subject) -> int | None:
 def recorded(subject: Subject, name: str) -> tuple[str, Array]:
     """What a recorded loss is called, and its values. Squares get their root, to be in the units of the target."""
     losses = subject.model.extras.get(name, np.empty(0))
-    return (
-        ("error", np.sqrt(losses.clip(0))) if subject.model.notes.get("loss") == "squared_error" else ("loss", losses)
-    )
+    if subject.model.notes.get("loss") == "squared_error":
+        return "error", np.sqrt(losses.clip(0))
+    return "loss", losses
 
 
 def recorded_losses(subject: Subject) -> dict[str, Any] | None:

@@ -47,8 +47,8 @@ def narrate(subject: Subject, view: TreeView, count: int, errors: dict[int, floa
     sentences = [_action(subject, view, count), f"The {name} {change}."]
     (kind, validation), best = recorded(subject, "validation_loss"), best_round(subject)
     if best and 1 < count <= len(validation) and np.isfinite(validation[count - 2 : count]).all():
-        verdict = (
-            "; this is the best round" if count == best else f"; the best round was {best:,}" if count > best else ""
-        )
+        verdict = ""
+        if count >= best:
+            verdict = "; this is the best round" if count == best else f"; the best round was {best:,}"
         sentences.append(f"The validation {kind} {_change(*validation[count - 2 : count])}{verdict}.")
     return " ".join(sentences)

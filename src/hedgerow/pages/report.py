@@ -20,27 +20,39 @@ EFFECT_COLUMNS, EFFECT_CELLS, EFFECT_ROWS, RUG_ROWS = 6, 60, 200, 300
 WORST_ROWS, REASONS = 10, 3
 
 
-def report(model: Any, X: Any, y: Any, *, offset: Any = None, groups: Any = None, output: int | None = None) -> Page:
+def report(
+    model: Any,
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    *,
+    offset: Any = None,
+    groups: Any = None,
+    output: int | None = None,
+) -> Page:
     """A page that judges a fitted model on the rows `X` with targets `y`, which it had best not have seen.
 
-    `offset` is as for `predict`, and `groups` holds a ranker's query ids. `output` is the position of the target,
-    label or quantile to judge, if there are several.
+    `sample_weight` is how much each row counts. `offset` is as for `predict`, and `groups` holds a ranker's query ids.
+    `output` is the position of the target, label or quantile to judge, if there are several.
     """
-    return render("report", findings=findings(model, X, y, offset, groups, output))
-
-
-def findings(
-    estimator: Any, X: Any, y: Any, offset: Any = None, groups: Any = None, output: int | None = None
-) -> dict[str, Any]:
-    subject = Subject.read(estimator, X, y, offset, output)
-    if isinstance(estimator, GradientBoostingRanker) != (groups is not None):
+    subject = Subject.read(model, X, y, offset, output, sample_weight)
+    if isinstance(subject.estimator, GradientBoostingRanker) != (groups is not None):
         raise ValueError("groups, the query id of each row, is needed for a ranker and has no effect on other models")
+    if groups is not None and sample_weight is not None:
+        raise ValueError("a ranker's report takes no sample_weight, as every query counts the same")
+    cards = ordering_scores(subject, X, y, groups) if subject.only_orders else None
+    return render("report", findings=findings(subject, cards))
+
+
+def findings(subject: Subject, cards: list[dict[str, str]] | None = None) -> dict[str, Any]:
+    """All that the page shows. A model that only orders rows brings its own score `cards`."""
+    subject = subject if subject.weight.all() else subject.take(np.flatnonzero(subject.weight))
     sample, columns = subject.take(subject.sample(SAMPLED_ROWS)), subject.model.schema.columns
     used = [column for column in subject.ranking if subject.importances[column] > 0]
     return {
-        "about": subject.describe(),
+        "about": subject.describe() + (" Each row counts by its weight." if np.ptp(subject.weight) else ""),
         "recipe": subject.model.notes.get("recipe"),
-        "scores": ordering_scores(subject, X, y, groups) if subject.only_orders else scores(subject),
+        "scores": cards or scores(subject),
         "worst": [] if subject.only_orders else _worst_rows(subject),
         "reasons_scale": _reasons_scale(subject),
         "columns": [_reading(subject, column) for column in sorted(subject.ranking[:LISTED_COLUMNS])],

@@ -13,13 +13,14 @@ from hedgerow.estimators.ranking import RawScorer
 from hedgerow.estimators.targets import recode_labels
 from hedgerow.estimators.tasks import probabilities_from
 from hedgerow.explain.dependence import probe
-from hedgerow.explain.shap import fitted_model
 from hedgerow.explain.stages import Stages
+from hedgerow.formats.xgboost_estimator import own_estimator
 from hedgerow.model.model import Model
 from hedgerow.pages import measures
 from hedgerow.pages.wording import clipped, counted
 from hedgerow.runtime.views import Array
 from hedgerow.table.table import Table
+from hedgerow.table.weights import read_weights
 
 MOST_SERIES, MOST_PROBE_VALUES = 6, 10_000_000
 
@@ -42,6 +43,10 @@ def _name_of(y: Any, column: int) -> str:
     return clipped(name) if isinstance(name, str) else ""
 
 
+def _scaled(weight: Array | None, n_rows: int) -> Array:
+    return np.ones(n_rows) if weight is None else weight / weight[weight > 0].mean()
+
+
 @dataclass(frozen=True)
 class Subject:
     estimator: Any
@@ -49,6 +54,7 @@ class Subject:
     stages: Stages
     table: Table
     y: Array  # Numbers, or the numbers of classes.
+    weight: Array  # 1 on average, over the rows that have any.
     rows: Array  # Where these rows are among those that the user gave.
     target: str
     classes: list[str]  # Empty for regression.
@@ -56,9 +62,11 @@ class Subject:
     output: int | None  # Which of several targets, labels or quantiles is shown.
 
     @classmethod
-    def read(cls, estimator: Any, X: Any, y: Any, offset: Any = None, output: int | None = None) -> "Subject":
-        model = fitted_model(estimator)
-        table = estimator._read(X)
+    def read(
+        cls, estimator: Any, X: Any, y: Any, offset: Any = None, output: int | None = None, sample_weight: Any = None
+    ) -> "Subject":
+        estimator = own_estimator(estimator)
+        model, table = estimator._model, estimator._read(X)
         if not table.n_rows:
             raise ValueError("X has no rows")
         targets, labels = estimator._read_target(y, "y", table.n_rows)
@@ -66,13 +74,15 @@ class Subject:
         several = output is not None and model.link != "ordered"
         if len(targets) != (wanted := len(model.base) if several else 1) and not isinstance(estimator, RawScorer):
             raise ValueError(f"y has {counted(len(targets), 'column')}, but the model was fitted on {wanted}")
-        labels, column = [] if model.classes is None else model.classes.tolist(), (output or 0) if several else 0
+        labels = [] if model.classes is None else model.classes.tolist()
+        column = (output or 0) if several else 0
         return cls(
             estimator=estimator,
             model=model,
             stages=Stages(model),
             table=table,
             y=targets[column].astype(np.intp if labels else np.float64),
+            weight=_scaled(read_weights(sample_weight, table.n_rows), table.n_rows),
             rows=np.arange(table.n_rows),
             target=_name_of(y, column) or (f"target {column}" if several else "target"),
             classes=[clipped(label) if isinstance(label, str | bool) else f"class {label}" for label in labels],
@@ -82,7 +92,8 @@ class Subject:
 
     def take(self, rows: Array) -> "Subject":
         offset = None if self.offset is None else self.offset[rows]
-        return replace(self, table=self.table.take(rows), y=self.y[rows], rows=self.rows[rows], offset=offset)
+        table, y, weight = self.table.take(rows), self.y[rows], self.weight[rows]
+        return replace(self, table=table, y=y, weight=weight, rows=self.rows[rows], offset=offset)
 
     def sample(self, count: int) -> Array:
         """About `count` of the rows, in their order, with at least one of every class."""
@@ -145,7 +156,7 @@ class Subject:
         return measures.SQUARED
 
     def error(self, predicted: Array) -> float:
-        return self.measure.of(self.y, predicted)
+        return self.measure.of(self.y, predicted, self.weight)
 
     @cached_property
     def importances(self) -> Array:
@@ -166,13 +177,13 @@ class Subject:
     def dependence(self, grids: dict[int, Array], rounds: list[int], n_rows: int) -> Iterator[Array]:
         """(cells, predictions) after each of `rounds`. A few rows with evenly spread predictions stand for all."""
         added = len(self.model.level_counts) - len(self.model.schema.columns)
-        values = math.prod(map(len, grids.values())) * (
-            np.count_nonzero(self.importances) + added + len(self.model.base)
-        )
+        row_values = np.count_nonzero(self.importances) + added + len(self.model.base)
+        values = math.prod(map(len, grids.values())) * row_values
         alike = len(grids) == len(self.model.schema.columns) and self.offset is None
         n_rows = 1 if alike else min(n_rows, len(self.y), 1 + MOST_PROBE_VALUES // int(values))
         order = np.lexsort((self.predicted[:, -1], self.predicted.argmax(axis=1) * bool(self.classes)))
-        rows = order[(2 * np.arange(n_rows) + 1) * len(order) // (2 * n_rows)]
+        running = self.weight[order].cumsum()
+        rows = order[running.searchsorted((np.arange(n_rows) + 0.5) * running[-1] / n_rows, "right")]
         background = self.take(rows)
         for raw in self.stages.raw(probe(self.model, self.table, rows, grids), rounds):
             yield background.predict(raw.reshape(-1, n_rows, raw.shape[1])).mean(axis=1)

@@ -80,4 +80,4 @@ def _diabetes() -> dict[str, Any]:
     X, y = pl.DataFrame(values, DIABETES_COLUMNS, orient="row"), pl.Series("progression", progression)
     unseen = pl.Series(np.arange(len(y)) % 3 == 0)
     model = GradientBoostingRegressor(categorical_features=["sex"]).fit(X.filter(~unseen), y.filter(~unseen))
-    return findings(model, X.filter(unseen), y.filter(unseen))
+    return findings(Subject.read(model, X.filter(unseen), y.filter(unseen)))

@@ -59,10 +59,8 @@ class TreeView:
 
     def nested(self, index: int) -> dict[str, Any]:
         """The top of a tree, level by level until there are `most_nodes`."""
-        tree, centre = (
-            self.subject.model.trees[index],
-            0.0 if self.subject.method == "boosting" else self.subject.y.mean(),
-        )
+        tree = self.subject.model.trees[index]
+        centre = 0.0 if self.subject.method == "boosting" else self.subject.y.mean()
         root: dict[str, Any] = {}
         waiting, count = deque([(0, root)]), 1
         while waiting:

@@ -220,8 +220,8 @@ class Booster:
         self.set_param(given)
 
     def to_hedgerow(self) -> Any:
-        """The same model as one of hedgerow's own estimators, for `hedgerow.report` and the like."""
-        return estimator_from(bytes(self.save_raw()))
+        """The same model as one of hedgerow's own estimators."""
+        return estimator_from(bytes(self.save_raw())).set_params(n_jobs=self.chosen["n_jobs"] or None)
 
     def attr(self, key: str) -> str | None:
         return self._attributes.get(key)

@@ -32,9 +32,9 @@ class Regrouping:
             sources += [index] * len(merges)
         self.sources, self.changes = np.array(sources), any(merge is not None for merge in self.merges)
         counts = features.level_counts[self.sources]
-        counts[:] = [
-            count if merge is None else merge[-1] + 1 for count, merge in zip(counts, self.merges, strict=True)
-        ]
+        for index, merge in enumerate(self.merges):
+            if merge is not None:
+                counts[index] = merge[-1] + 1
         self.schema = replace(features, level_counts=counts).schema
 
     def table(self, table: Table) -> Table:

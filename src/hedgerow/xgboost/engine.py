@@ -8,11 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from hedgerow.estimators.constraints import interaction_groups, monotone_directions
 from hedgerow.formats.xgboost_learner import OBJECTIVES, Features, Learner
 from hedgerow.grow.backend import LocalBackend
 from hedgerow.grow.grower import team_size
-from hedgerow.grow.settings import TreeSettings
 from hedgerow.losses.base import Loss
 from hedgerow.methods.boosting import History, Schedule, boost
 from hedgerow.model.model import INVERSE_LINKS, Model
@@ -28,8 +26,8 @@ from hedgerow.xgboost.losses import Supplied, newton_start
 from hedgerow.xgboost.matrix import DMatrix
 from hedgerow.xgboost.objectives import TASKS, Chosen, count_outputs, engine_target
 from hedgerow.xgboost.parameters import PARAMETERS
+from hedgerow.xgboost.tree_settings import tree_settings
 
-LEAST_GAIN = 1e-6
 UNESTIMATED_BASE = 0.5
 METRIC_READERS = {"huber_slope": "mphe", "quantile_alpha": "quantile"}
 
@@ -51,40 +49,6 @@ def margin_offset(data: DMatrix, base: Array) -> Array | None:
     if data.base_margin is not None and data.base_margin.shape[1] != len(base):
         raise ValueError(f"base_margin has {data.base_margin.shape[1]} columns, but the model {len(base)} outputs")
     return None if data.base_margin is None else data.base_margin - base
-
-
-def _tree_settings(chosen: Chosen, features: Features, sources: Array) -> TreeSettings:
-    names = features.shown_names
-    columns = (replace(column, name=name) for column, name in zip(features.schema.columns, names, strict=True))
-    schema = replace(features.schema, columns=tuple(columns))
-    directions, groups = chosen["monotone_constraints"], chosen["interaction_constraints"]
-    if directions is not None and not isinstance(directions, dict):
-        directions = [*directions, *[0] * (len(names) - len(directions))]
-    try:
-        monotone = monotone_directions(directions, schema)
-        interactions = interaction_groups(groups, schema) if groups is not None and len(groups) else None
-    except ValueError as error:
-        message = str(error).replace("monotonic_cst", "monotone_constraints")
-        raise ValueError(message.replace("interaction_cst", "interaction_constraints")) from None
-    if interactions is not None:  # In XGBoost, a column that no group names interacts with no other.
-        alone = np.flatnonzero(interactions[-1])[:, None] == np.arange(len(names))
-        interactions = np.vstack([interactions[:-1], alone])[:, sources]
-    return TreeSettings(
-        max_depth=chosen["max_depth"] or None,
-        max_leaves=chosen["max_leaves"] or None,
-        by_level=chosen["grow_policy"] == "depthwise",
-        min_hessian=chosen["min_child_weight"],
-        min_gain=max(LEAST_GAIN, float(np.nextafter(chosen["gamma"], 0))),
-        l1=chosen["reg_alpha"],
-        l2=chosen["reg_lambda"],
-        max_step=chosen["max_delta_step"] or np.inf,
-        columns_per_tree=chosen["colsample_bytree"],
-        columns_per_level=chosen["colsample_bylevel"],
-        columns_per_node=chosen["colsample_bynode"],
-        missing_left=False,
-        monotone=None if monotone is None else monotone[sources],
-        interactions=interactions,
-    )
 
 
 def _weights(data: DMatrix, chosen: Chosen) -> Array | None:
@@ -155,9 +119,8 @@ class Fit:
         if self.custom:
             return Dataset(self.regrouping.schema, table, train.targets), None
         target, weight = engine_target(train.targets, self.chosen), _weights(train, self.chosen)
-        data = Dataset(
-            self.regrouping.schema, table, target, weight, None, train.queries if loss.needs_groups else None
-        )
+        queries = train.queries if loss.needs_groups else None
+        data = Dataset(self.regrouping.schema, table, target, weight, groups=queries)
         rows = loss.row_order(target, data.groups)
         if weight is not None and not weight.all():
             rows = np.flatnonzero(weight) if rows is None else rows[weight[rows] > 0]
@@ -185,24 +148,31 @@ class Fit:
         loss = Supplied(self.outputs) if self.custom else TASKS[chosen["objective"]].loss(chosen)
         loss.newton_leaves = False  # Sends each tree through `_refit_leaves`.
         data, kept = self._dataset(loss)
-        settings = _tree_settings(chosen, self.features, self.regrouping.sources)
+        settings = tree_settings(chosen, self.features, self.regrouping.sources)
         bins = data.binned(chosen["max_bin"], threads)
         with team_of(team_size(bins, threads)) as team:
             self.rows = rows = _Rows(bins, data, loss, settings, team)
             self.learner = self._learner(rows)
-            model, self.places = self.learner.model(), {id(self.train): 0} if kept is None else {}
-            raws = [self._first_margins(model, self.train, self.table)[slice(None) if kept is None else kept]]
-            for each in watched:
-                if id(each) not in self.places:
-                    table, self.places[id(each)] = table_for(each, self.features), len(raws)
-                    if not table.n_rows or len(each.targets) != len(data.target):
-                        raise ValueError("each evaluation set needs rows, and as many labels a row as the training set")
-                    groups = each.queries if loss.needs_groups else None
-                    unread = np.ones_like(each.targets)
-                    rows.watch(Dataset(data.schema, self.regrouping.table(table), unread, groups=groups), None, threads)
-                    raws.append(self._first_margins(model, each, table))
-            rows.resume(raws)
+            self._start_scores(data, kept, watched)
             yield self
+
+    def _start_scores(self, data: Dataset, kept: Array | None, watched: Sequence[DMatrix]) -> None:
+        """Give the training rows and each watched matrix their margins so far, and note where each is kept."""
+        rows, model = self.rows, self.learner.model()
+        margins = self._first_margins(model, self.train, self.table)
+        raws = [margins if kept is None else margins[kept]]
+        self.places = {id(self.train): 0} if kept is None else {}
+        for each in watched:
+            if id(each) in self.places:
+                continue
+            table, self.places[id(each)] = table_for(each, self.features), len(raws)
+            if not table.n_rows or len(each.targets) != len(data.target):
+                raise ValueError("each evaluation set needs rows, and as many labels a row as the training set")
+            unread, queries = np.ones_like(each.targets), each.queries if rows.loss.needs_groups else None
+            seen_by_grower = Dataset(data.schema, self.regrouping.table(table), unread, groups=queries)
+            rows.watch(seen_by_grower, None, threads_of(self.chosen))
+            raws.append(self._first_margins(model, each, table))
+        rows.resume(raws)
 
     def _first_margins(self, model: Model, data: DMatrix, table: Table) -> Array:
         offset = margin_offset(data, model.base)

@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import warnings
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -90,9 +91,8 @@ class XGBModel(BaseEstimator):
         return self
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return (
-            {name: getattr(self, name) for name in DEFAULTS} | super().get_params(deep) | vars(self).get("kwargs", {})
-        )
+        own = {name: getattr(self, name) for name in DEFAULTS}
+        return own | super().get_params(deep) | vars(self).get("kwargs", {})
 
     def get_xgb_params(self) -> dict[str, Any]:
         """The parameters that `train` takes."""
@@ -244,7 +244,10 @@ class XGBModel(BaseEstimator):
         self._Booster, self.objective = booster, booster.fitted.objective
 
     def to_hedgerow(self) -> Any:
-        """The same model as one of hedgerow's own estimators, for `hedgerow.report` and the like."""
+        """The same model as one of hedgerow's own estimators."""
+        if self.missing is not None and not np.isnan(self.missing):
+            message = f"missing={self.missing} holds only in hedgerow.xgboost; elsewhere, give NaN in its place"
+            warnings.warn(message, stacklevel=2)
         return self._booster_with_kind().to_hedgerow()
 
     @property

@@ -206,9 +206,8 @@ class DMatrix:
             raise ValueError("slicing a DMatrix with groups needs allow_groups=True")
         part.raw = self.raw.take(rows)
         part._label = None if self._label is None else self._label.take(rows, axis=1)
-        part._weight, part.base_margin = (
-            None if each is None else each[rows] for each in (self.row_weights, self.base_margin)
-        )
+        part._weight = None if self.row_weights is None else self.row_weights[rows]
+        part.base_margin = None if self.base_margin is None else self.base_margin[rows]
         if self.group_starts is not None:
             part.group_starts = np.flatnonzero(np.diff(self.queries[rows], prepend=-1, append=-1))
             part._weight = None if part._weight is None else part._weight[part.group_starts[:-1]]

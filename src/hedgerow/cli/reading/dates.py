@@ -81,6 +81,12 @@ def shown_order(days: Iterable[str]) -> str | None:
     return max(proven, key=proven.__getitem__) if any(proven.values()) else None
 
 
+def _in_utc_or_naive(date: dt.datetime | None, zoned: bool) -> dt.datetime | None:
+    if date is None or bool(date.tzinfo) != zoned:
+        return None
+    return date.astimezone(dt.UTC) if zoned else date
+
+
 def to_dates(cells: pl.Series, order: str | None, zoned: bool) -> pl.Series:
     """Null for a cell that is no date, or that has a time zone when the others have none, or the reverse."""
     dtype = pl.Datetime("us", "UTC" if zoned else None)
@@ -90,9 +96,6 @@ def to_dates(cells: pl.Series, order: str | None, zoned: bool) -> pl.Series:
         if dates.has_nulls():
             dates = dates.fill_null(iso.str.to_datetime(pattern, time_unit="us", strict=False, cache=False).cast(dtype))
     if len(left := dates.is_null().arg_true()):
-        read = (read_date(cell, order) for cell in others.gather(left))
-        fitting = [date if date and bool(date.tzinfo) == zoned else None for date in read]
-        dates = dates.scatter(
-            left, pl.Series([d and (d.astimezone(dt.UTC) if zoned else d) for d in fitting], dtype=dtype)
-        )
+        spelt_out = [_in_utc_or_naive(read_date(cell, order), zoned) for cell in others.gather(left)]
+        dates = dates.scatter(left, pl.Series(spelt_out, dtype=dtype))
     return cells.replace_strict(others, dates, default=None, return_dtype=dtype)

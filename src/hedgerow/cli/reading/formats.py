@@ -10,7 +10,7 @@ import polars as pl
 
 from hedgerow.cli.reading.choices import LINE, Remarks, match_name, name_key, suggest
 from hedgerow.cli.reading.delimited import check_width
-from hedgerow.cli.reading.rows import HEADER_ROWS
+from hedgerow.cli.reading.heading import HEADER_ROWS
 
 PARQUET_CELLS = 2**21
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from hedgerow.cli.reading.choices import LINE, listed, shown
-from hedgerow.cli.reading.columns import FEW, Conventions, Reading, is_text, sample_of
+from hedgerow.cli.reading.columns import FEW, Reading, is_text, sample_of
+from hedgerow.cli.reading.conventions import Conventions
 from hedgerow.cli.reading.dates import any_reading
 from hedgerow.cli.reading.numbers import is_marker, is_number, read_amounts
 from hedgerow.cli.reading.table_file import TableFile
@@ -15,6 +16,8 @@ from hedgerow.cli.reading.table_file import TableFile
 ODD_SHARE, MOST_REMEMBERED = 0.02, 1_000
 FREE_TEXT = "free text"
 ZERO_PADDED = r"^0\d{2,}$"
+BARE_NUMBER = r"^-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?$"
+DECIMAL_POINT = r"\.([0-9]{1,2}|[0-9]{4,})$|^-?0\."  # No point that groups thousands looks so.
 ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key|index|idx|row|no|nr|#)\.?$|^unnamed|^__index|^row.?n)|[a-z]I[Dd]$")
 AXIS_NAME = re.compile(r"(?i)^[tx]$|time|day|week|month|year|hour|period|step|age")
 FEWEST_FOR_ID, DISTINCT_SHARE = 20, 0.95
@@ -28,6 +31,12 @@ class TypedColumn:
     stray: int | None = None  # The position of a cell that keeps a column of numbers or dates from being one.
 
 
+def _stored_kind(dtype: pl.DataType) -> str:
+    if dtype.is_numeric() or dtype == pl.Boolean:
+        return "number"
+    return "date" if dtype in (pl.Date, pl.Datetime) else "stored"
+
+
 class Inference:
     def __init__(self, file: TableFile, frame: pl.DataFrame) -> None:
         self.file, self.frame, self.conventions = file, frame, Conventions(file, frame)
@@ -37,14 +46,27 @@ class Inference:
         reading = Reading("text", missing=self.missing)
         return TypedColumn(reading, reading.read(self.frame[name]), about, stray)
 
+    def bare_numbers(self) -> dict[str, TypedColumn]:
+        """What `column` gives for the columns that leave no doubt. Taking them together is far quicker if many."""
+        if self.missing or self.file.choices.decimal or self.file.format == "Parquet":
+            return {}
+        text = self.frame.select(pl.col(pl.String))
+        cells, found = pl.all().str, {}
+        are_bare = text.select(cells.contains(BARE_NUMBER).all() & pl.all().is_not_null().any())
+        text = text.select(each.name for each in are_bare if each.item())
+        have_points, prove_point = (text.select(cells.contains(pattern).any()) for pattern in (r"\.", DECIMAL_POINT))
+        for values, has_point, proves in zip(text.cast(pl.Float64), have_points, prove_point, strict=True):
+            if proves.item():
+                found[values.name] = TypedColumn(Reading("number", decimal="."), values)
+            elif not has_point.item():
+                found[values.name] = TypedColumn(Reading("number", decimal=self.conventions.file_decimal), values)
+        return found
+
     def column(self, name: str, must_be_number: bool = False) -> TypedColumn:
         cells = self.frame[name]
         if not is_text(cells):
-            is_date = cells.dtype in (pl.Date, pl.Datetime)
-            kind = (
-                "number" if cells.dtype.is_numeric() or cells.dtype == pl.Boolean else "date" if is_date else "stored"
-            )
-            reading = Reading(kind, zoned=bool(getattr(cells.dtype, "time_zone", None)), missing=self.missing)
+            zoned = bool(getattr(cells.dtype, "time_zone", None))
+            reading = Reading(_stored_kind(cells.dtype), zoned=zoned, missing=self.missing)
             return TypedColumn(reading, reading.read(cells))
         declared_text, cells = cells.dtype != pl.String, cells.cast(pl.String)
         sample = [cell for cell in sample_of(cells) if not is_marker(cell) and cell not in self.missing]

@@ -9,24 +9,9 @@ from typing import NamedTuple
 import polars as pl
 
 MARKERS = frozenset(
-    {
-        "?",
-        "-",
-        "--",
-        "\N{EN DASH}",
-        "\N{EM DASH}",
-        ".",
-        "\\n",
-        "na",
-        "n/a",
-        "n.a.",
-        "<na>",
-        "nan",
-        "nat",
-        "null",
-        "none",
-    }
-    | {"missing", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+    {"?", "-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "\\n"}
+    | {"na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "none", "missing"}
+    | {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 )
 FLAGS = {"true": 1.0, "false": 0.0}
 PLAIN_NUMBER = re.compile(r"(?i)[-+]?([0-9]+(\.[0-9]*)?|inf|infinity)|true|false")

@@ -6,7 +6,7 @@ import re
 import sys
 import zlib
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from itertools import chain, pairwise
@@ -18,7 +18,8 @@ import polars as pl
 from hedgerow.cli.reading.choices import LINE, Choices, Expected, Remarks, column_name, match_name, suggest
 from hedgerow.cli.reading.delimited import Delimited, check_width
 from hedgerow.cli.reading.formats import json_blocks, numbered, parquet_blocks, sheet_cells
-from hedgerow.cli.reading.rows import find_heading, strip_cells, tidy_rows
+from hedgerow.cli.reading.heading import find_heading
+from hedgerow.cli.reading.rows import strip_cells, tidy_rows
 from hedgerow.cli.reading.text import Text
 
 GZIP, PARQUET, WORKBOOKS = b"\x1f\x8b", b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -91,6 +92,11 @@ class TableFile:
             return self.names[-1 if wanted == "last" else int(wanted) - 1]
         advice = suggest(wanted, self.names) if self.has_header else self.about_no_header
         raise ValueError(f"{option}: {self.name} has no column {wanted!r}; {advice}")
+
+    def find_all(self, wanted: Sequence[str], option: str) -> list[str]:
+        """An entry is one name or, if no column has that name, several with commas between them."""
+        entries = ([entry] if match_name(entry, self.names) else entry.split(",") for entry in wanted)
+        return list(dict.fromkeys(self.find(name, option) for entry in entries for name in entry))
 
     @property
     def about_no_header(self) -> str:
