@@ -40,6 +40,8 @@ def _add_leaves(update: _Update, block: int) -> None:
 
 
 class LocalBackend:
+    make_grower: Callable[..., Grower] = Grower
+
     def __init__(
         self, bins: Bins, train: Dataset, loss: Loss, settings: TreeSettings, team: Team, vector_leaves: bool = False
     ) -> None:
@@ -50,9 +52,9 @@ class LocalBackend:
         width = len(scores.raw) if vector_leaves else 1
         self.first_outputs = range(0, len(scores.raw), width)
         gradients = Gradients(gradient=scores.gradient, hessian=scores.hessian, settled=loss.settled)
-        self.grower = Grower(bins, gradients, settings, team, scores.bounds, width)
+        self.grower = self.make_grower(bins, gradients, settings, team, scores.bounds, width)
         self.weight, self.repeats = train.weight, are_repeats(train.weight)
-        self.grower.weigh(self.weight, self.repeats)
+        self.grower.weigh(self.weight, self.repeats, scores.total_weight)
         self.updates = [_Update(scores=scores, partition=self.grower.partition, values=self.grower.leaves.values)]
         self.row_sample: RowSample | None = None
 
@@ -65,18 +67,24 @@ class LocalBackend:
 
     def watch(self, validation: Dataset, judge: Callable[[Array], float] | None, threads: int) -> None:
         """Keep scores for further rows, on which no tree is grown. `judge` rates their raw scores."""
-        scores, self.judge = self._new_scores(validation), judge
-        bins = bin_table(validation.table, self.bins.binning, threads, for_training=False)
+        self.watch_bins(bin_table(validation.table, self.bins.binning, threads, for_training=False), validation)
+        self.judge = judge
+
+    def watch_bins(self, bins: Bins, validation: Dataset) -> None:
+        scores = self._new_scores(validation)
         partition = Partition(bins, self.grower.sapling, scores.bounds)
         self.updates.append(_Update(scores=scores, partition=partition, values=self.grower.leaves.values))
 
     def start(self) -> Array:
         """Add the best constant to every score, and return it."""
         base = self.loss.start(self.scores, self.team)
+        self._add_constant(base)
+        return base
+
+    def _add_constant(self, base: Array) -> None:
         for update in self.updates:
             update.scores.raw += base[:, None]
             update.scores.parameters[:] = self.loss.parameters()
-        return base
 
     def resume(self, raws: list[Array]) -> None:
         """Take the scores of an earlier model, (rows, outputs), for the training rows and any watched ones."""
@@ -100,7 +108,7 @@ class LocalBackend:
         """Choose the rows for the trees of one round."""
         self.row_sample = self.row_sample or RowSample(self.scores.weight, self.scores.bounds)
         self.weight = self.row_sample.draw(self.team, key, fraction)
-        self.grower.weigh(self.weight, self.repeats)
+        self.grower.weigh(self.weight, self.repeats, self.scores.total_weight)
 
     def keep_row_losses(self) -> None:
         self.scores.row_losses = np.zeros(round_up(self.bins.n_rows, CHUNK))
@@ -112,17 +120,19 @@ class LocalBackend:
 
     def add_tree(self, key: int, rate: float, output: int) -> Tree:
         """Grow a tree on the latest derivatives, and add it to every score."""
-        grower = self.grower
-        tree = grower.grow(key, rate, output)
+        tree = self.grower.grow(key, rate, output)
         if not self.loss.newton_leaves:
             self._refit_leaves(tree, rate, output)
-        grower.route_left_out()
+        self._add_to_scores(output)
+        return tree
+
+    def _add_to_scores(self, output: int) -> None:
+        self.grower.route_left_out()
         for update in self.updates[1:]:
             self.team.run(route_all, update.partition)
         for update in self.updates:
             update.first_output = output
             self.team.run(_add_leaves, update)
-        return tree
 
     def _refit_leaves(self, tree: Tree, rate: float, first_output: int) -> None:
         for k, values in enumerate(tree.values.T):

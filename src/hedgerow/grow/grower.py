@@ -9,7 +9,7 @@ from hedgerow.grow.cells import Cells, Gradients, padded
 from hedgerow.grow.growth import grow_tree
 from hedgerow.grow.layout import batch_size, plan_growth
 from hedgerow.grow.leaves import SUMS, Leaves, finish_tree, sum_leaves
-from hedgerow.grow.packing import pack
+from hedgerow.grow.packing import fill_cells, pack
 from hedgerow.grow.sapling import BUD, N_LEVELS, Sapling
 from hedgerow.grow.settings import Rules, TreeSettings
 from hedgerow.model.trees import NODE, Tree
@@ -29,14 +29,15 @@ class Grower:
         self, bins: Bins, gradients: Gradients, settings: TreeSettings, team: Team, bounds: Array, outputs: int = 1
     ) -> None:
         """Each tree is fitted to `outputs` rows of `gradients` at once, and has leaves of that width."""
-        self.team, self.rules = team, Rules(settings, bins.binning.columns["source"], bins.n_rows)
+        all_rows = bins.cluster_rows or bins.n_rows
+        self.team, self.rules = team, Rules(settings, bins.binning.columns["source"], all_rows)
         rules, counted = self.rules, settings.min_rows > 1
         self.cells = Cells(
             gradients=gradients,
             outputs=outputs,
             counted=counted,
             bounds=bounds,
-            scales=np.full(2, 2.0 ** (31 - bins.n_rows.bit_length())),
+            scales=np.full(2, 2.0 ** (31 - all_rows.bit_length())),
             words=aligned_empty(
                 bins.n_rows * padded((1 if len(gradients.labels) else outputs) + 1 + counted), np.int64
             ),
@@ -46,7 +47,7 @@ class Grower:
         self.sapling = Sapling(
             buds=aligned_zeros(2 * rules.max_leaves, BUD),
             levels=np.empty(2**16, np.int32),
-            batch=np.empty(batch_size(bins, self.cells, rules, team.size), np.int32),
+            batch=np.empty(batch_size(bins, self.cells, rules, team.size, bins.cluster_rows > 0), np.int32),
             counts=aligned_zeros(8, np.int64),
         )
         self.partition = partition.Partition(bins, self.sapling, bounds)
@@ -72,42 +73,56 @@ class Grower:
         self._layout: bool | None = None
         self.weigh(None, repeats=True)
 
-    def weigh(self, weight: Array | None, repeats: bool) -> None:
-        """Set the row weights for the trees to come."""
+    def weigh(self, weight: Array | None, repeats: bool, most: float | None = None) -> None:
+        """Set the row weights for the trees to come. `most` is a bound on their sum over all machines."""
         gradients, n_rows = self.cells.gradients, self.partition.bins.n_rows
         gradients.weight, gradients.repeats = np.empty(0) if weight is None else weight, repeats
         total, kept = (n_rows, n_rows) if weight is None else (float(weight.sum()), int(np.count_nonzero(weight)))
         self.leaves_out = kept < n_rows
         self.partition.weight = gradients.weight if self.leaves_out else np.empty(0)
-        self.leaves.weight_scale = 2.0 ** (30 - math.frexp(total)[1])
-        self._counted_rows = total if repeats else kept
+        self.leaves.weight_scale = 2.0 ** (30 - math.frexp(most or total)[1])
+        self.counted_rows = total if repeats else kept
 
     def grow(self, key: int, rate: float = 1.0, first_output: int = 0) -> Tree:
         """Afterwards `partition.leaf_of` gives the leaf of every row with weight."""
-        cells = self.cells
-        if first_output != cells.first_output:
-            self._guessed_scales[cells.first_output] = cells.scales.tolist()
-            cells.scales[:], cells.first_output = self._guessed_scales.get(first_output, cells.scales), first_output
-        pack(cells, self.team, self._counted_rows)
-        if self._layout != cells.wide:
-            self._choose_routines()
+        self.turn_to(first_output)
+        pack(self.cells, self.fill_cells, self.counted_rows)
+        self.choose_routines()
         while True:
-            grow_tree(self.growth, key)
+            self._grow_sapling(key)
             if (needed := self.sapling.counts[N_LEVELS]) <= len(self.sapling.levels):
                 break
             self.sapling.levels, self.leaves.levels = np.empty((2, 4 * needed), np.int32)
-        finish_tree(self.leaves, rate)
+        self._finish(rate)
         n_nodes, n_leaves, n_levels, *_ = self.sapling.counts.tolist()
         nodes = self._node_bytes[: n_nodes * NODE.itemsize].copy().view(NODE)
         stats, values = self.leaves.stats[:n_nodes].copy(), self.leaves.values[:n_leaves].copy()
         return Tree(nodes, stats, values, self.leaves.levels[:n_levels].copy())
 
+    def turn_to(self, first_output: int) -> None:
+        cells = self.cells
+        if first_output != cells.first_output:
+            self._guessed_scales[cells.first_output] = cells.scales.tolist()
+            cells.scales[:], cells.first_output = self._guessed_scales.get(first_output, cells.scales), first_output
+
+    # On a cluster, the next three take their sums from other machines.
+    def fill_cells(self) -> list[int]:
+        return fill_cells(self.cells, self.team)
+
+    def _grow_sapling(self, key: int) -> None:
+        grow_tree(self.growth, key)
+
+    def _finish(self, rate: float) -> None:
+        finish_tree(self.leaves, rate)
+
     def route_left_out(self) -> None:
         if self.leaves_out:
             self.team.run(partition.route_left_out, self.partition)
 
-    def _choose_routines(self) -> None:
+    def choose_routines(self) -> None:
         cells, found = self.cells, self.growth.search
+        if self._layout == cells.wide:
+            return
         self._layout = cells.wide
         narrow = scan.scan_single if cells.outputs == 1 else scan.scan_narrow
         found.scanner.scan = (

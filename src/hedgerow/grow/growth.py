@@ -1,4 +1,7 @@
-"""Grow one tree: split a batch of nodes, search their children, and repeat."""
+"""Grow one tree: split a batch of nodes, search their children, and repeat.
+
+`grow/dask/` runs `begin_tree`, `plan_jobs` and `next_batch` one at a time, with the rows on other machines.
+"""
 
 from typing import Any
 
@@ -6,7 +9,7 @@ import numpy as np
 
 from hedgerow.grow.cells import output_rows
 from hedgerow.grow.column_draws import CHILD_KEYS, NODE_DRAW, draw_next
-from hedgerow.grow.partition import START, STOP, rows_of
+from hedgerow.grow.partition import count_rows, rows_of
 from hedgerow.grow.sapling import N_BATCH, N_LEAVES, N_LEVELS, N_NODES
 from hedgerow.grow.scan import NO_GAIN, set_units
 from hedgerow.grow.search import Search
@@ -29,6 +32,7 @@ class Growth(Bundle):
     tally: Longs
     pooled_from: int
     by_blocks_from: int
+    summed_elsewhere: bool = False  # The caller fills in each bud's rows, and each job's histogram.
     gather_root: Routine
     split_batch: Routine
     sum_blocks: Routine
@@ -85,11 +89,11 @@ def _is_pure(growth: Growth, node: int) -> bool:
 
 @helper
 def _take_stock(growth: Growth, node: int, hessian: float) -> bool:
-    """Count the rows that a node has just received, and say whether it is worth searching."""
-    partition, rules, rows = growth.search.histograms.partition, growth.search.scanner.rules, 0
-    for block in range(growth.team.size):
-        rows += partition.segments[block, node, STOP] - partition.segments[block, node, START]
-    partition.sapling.buds[node].rows, partition.sapling.buds[node].holds_rows = rows, True
+    """Say whether a node that has just received its rows is worth searching."""
+    partition, rules = growth.search.histograms.partition, growth.search.scanner.rules
+    if not growth.summed_elsewhere:
+        count_rows(partition, node)
+    rows, partition.sapling.buds[node].holds_rows = partition.sapling.buds[node].rows, True
     large = rows >= 2 * rules.min_rows and hessian >= 2 * rules.min_hessian
     return large and not (rules.until_pure and _is_pure(growth, node))
 
@@ -167,7 +171,7 @@ def _accept_best_offer(growth: Growth, seat: int) -> None:
 def _run_jobs(growth: Growth) -> None:
     search, n_jobs = growth.search, growth.tally[N_JOBS]
     search.jobs[n_jobs].built = -1
-    if growth.tally[BY_BLOCKS]:
+    if growth.tally[BY_BLOCKS] and not growth.summed_elsewhere:
         share_out(growth.team, growth.sum_blocks, search)
     if n_jobs:
         share_out(growth.team, growth.search_batch, search)
@@ -201,33 +205,51 @@ def _split(growth: Growth, node: int) -> bool:
     return heavy and roomy and bud.rows >= 3 * rules.min_rows
 
 
-@kernel
-def grow_tree(growth: Growth, key: int) -> None:
-    """Leaves the sapling's N_LEVELS above the room for level sets if that ran out."""
+@inline
+def begin_tree(growth: Growth, key: int) -> None:
     search, tally = growth.search, growth.tally
-    partition, rules = search.histograms.partition, search.scanner.rules
-    sapling, buds = partition.sapling, partition.sapling.buds
+    sapling, rules = search.histograms.partition.sapling, search.scanner.rules
     set_units(search.scanner.units, rules, search.scanner.cells)
-    sapling.counts[N_NODES], sapling.counts[N_LEAVES], sapling.counts[N_LEVELS] = 1, 1, 0
+    sapling.counts[N_NODES], sapling.counts[N_LEAVES], sapling.counts[N_LEVELS], sapling.counts[N_BATCH] = 1, 1, 0, 0
     tally[N_WAITING], tally[N_FREE] = 0, len(growth.free_slots)
     for slot in range(len(growth.free_slots)):
         growth.free_slots[slot] = slot
-    _sprout(buds[0], 0, 0, key, -rules.max_step, rules.max_step)
-    share_out(growth.team, growth.gather_root, partition)
-    if _take_stock(growth, 0, np.inf):
+    _sprout(sapling.buds[0], 0, 0, key, -rules.max_step, rules.max_step)
+
+
+@inline
+def plan_jobs(growth: Growth) -> None:
+    """For the children of the batch or, at first, for the root. They have received their rows."""
+    sapling = growth.search.histograms.partition.sapling
+    if not sapling.counts[N_BATCH] and _take_stock(growth, 0, np.inf):
         _add_job(growth, 0, True, -1)
+    for i in range(sapling.counts[N_BATCH]):
+        _plan_children(growth, sapling.buds, sapling.buds[sapling.batch[i]])
+
+
+@inline
+def next_batch(growth: Growth) -> int:
+    """Run the jobs, and list the nodes whose rows are to be partitioned next. The tree is grown if there are none."""
+    sapling, rules, batch = growth.search.histograms.partition.sapling, growth.search.scanner.rules, 0
+    _run_jobs(growth)
+    while growth.tally[N_WAITING] and batch < len(sapling.batch) and sapling.counts[N_LEAVES] < rules.max_leaves:
+        node = sapling.batch[batch] = _pop(growth, sapling.buds)
+        if _split(growth, node):
+            batch += 1
+        else:
+            _release(growth, sapling.buds[node])
+    sapling.counts[N_BATCH] = batch
+    return batch
+
+
+@kernel
+def grow_tree(growth: Growth, key: int) -> None:
+    """Leaves the sapling's N_LEVELS above the room for level sets if that ran out."""
+    partition = growth.search.histograms.partition
+    begin_tree(growth, key)
+    share_out(growth.team, growth.gather_root, partition)
     while True:
-        _run_jobs(growth)
-        batch = 0
-        while tally[N_WAITING] and batch < len(sapling.batch) and sapling.counts[N_LEAVES] < rules.max_leaves:
-            node = sapling.batch[batch] = _pop(growth, buds)
-            if _split(growth, node):
-                batch += 1
-            else:
-                _release(growth, buds[node])
-        if not batch:
+        plan_jobs(growth)
+        if not next_batch(growth):
             return
-        sapling.counts[N_BATCH] = batch
         share_out(growth.team, growth.split_batch, partition)
-        for i in range(batch):
-            _plan_children(growth, buds, buds[sapling.batch[i]])

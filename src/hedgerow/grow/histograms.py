@@ -11,7 +11,7 @@ import numpy as np
 
 from hedgerow.grow.cells import Cells
 from hedgerow.grow.partition import Partition, rows_of, wide_column
-from hedgerow.runtime.bundle import Bundle, Routine
+from hedgerow.runtime.bundle import Bundle, Routine, call
 from hedgerow.runtime.kernels import helper, inline, kernel
 from hedgerow.runtime.lanes import load, repeat, running_sum, store
 from hedgerow.runtime.maths import lowest_set_bit
@@ -185,6 +185,18 @@ def take_sums(histograms: Histograms, share: int, column: int, slot: int) -> Non
             out[channel * histograms.plane + at] = total
     for at in range(size * stride):
         scratch[at] = 0
+
+
+@inline
+def sum_node(histograms: Histograms, block: int, node: int, slot: int) -> None:
+    """One block's part of a node's whole histogram. The parts of all blocks add up, cell by cell."""
+    bins = histograms.partition.bins
+    for t in range(len(bins.tiles)):
+        first, last = bins.tiles[t].first, bins.tiles[t].last
+        add = histograms.add_narrow if first < bins.binning.n_narrow else histograms.add_wide
+        call(add, histograms, block, block, node, first, last)
+        for column in range(first, last):
+            take_sums(histograms, block, column, slot)
 
 
 @inline

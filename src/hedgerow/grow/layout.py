@@ -19,16 +19,19 @@ from hedgerow.table.bins import LINE, TILE_BYTES, Bins, padded_sizes
 NEVER = 2**31
 POOL_BYTES = 2**27
 BATCH_BYTES, MOST_IN_BATCH = 2**18, 16  # A share's part of a batch should stay in the second-level cache.
+SENT_BYTES, MOST_SENT = 2**23, 1024  # The histograms that a machine of a cluster sends at once.
 BLOCK_ROWS_PER_BIN = 8  # From this many rows a share, merging the blocks' histograms is cheap by comparison.
 # Rough costs in nanoseconds, for choosing among the three ways to search a node.
 POOLED_BIN, POOLED_ENTRY, LISTED_ENTRY, LISTED_COLUMN, SCREENED_PAIR = 0.25, 0.1, 1.6, 80.0, 0.8
 
 
-def batch_size(bins: Bins, cells: Cells, rules: Rules, shares: int) -> int:
-    """Splitting several nodes at once spreads the cost of handing work to the team."""
-    if shares == 1 or rules.by_gain:
+def batch_size(bins: Bins, cells: Cells, rules: Rules, shares: int, on_cluster: bool) -> int:
+    """Splitting several nodes at once spreads the cost of handing work to the team, or to other machines."""
+    if (shares == 1 and not on_cluster) or rules.by_gain:
         return 1
     histogram_bytes = 8 * cells.channels * max(1, int(padded_sizes(bins.binning).sum()))
+    if on_cluster:
+        return max(1, min(SENT_BYTES // histogram_bytes, MOST_SENT, rules.max_leaves))
     return int(np.clip(BATCH_BYTES * shares // histogram_bytes, 1, MOST_IN_BATCH))
 
 
@@ -113,6 +116,12 @@ def _sums_by_blocks(bins: Bins, shares: int) -> bool:
     """A share with whole tiles to itself gains nothing from summing its own rows over all columns."""
     fewest = min(stop - start for start, stop in pairwise(_column_bounds(bins, shares)))
     return bool(shares > 1 and fewest < TILE_BYTES and not len(bins.sparse.absent))
+
+
+def expect_sums(growth: Growth) -> None:
+    """Search only whole histograms, which the caller puts into each job's slot. The team must be of one."""
+    growth.summed_elsewhere, growth.pooled_from, growth.by_blocks_from = True, 0, 0
+    growth.search.pooled_from[:] = growth.search.screened_up_to = 0
 
 
 def plan_growth(rows: partition.Partition, cells: Cells, rules: Rules, team: Team) -> Growth:

@@ -26,7 +26,7 @@ class Leaves(Bundle):
     weight_scale: float
     copies: int  # Of each sum, a power of two: neighbouring rows of one leaf then need not wait for each other.
     sums: Longs2  # For each share: (leaves, outputs, copies, SUMS).
-    sum_leaves: Routine
+    sum_leaves: Routine  # None if the caller fills in `sums`.
     order: Ints
     nodes: Nodes
     stats: Floats2
@@ -73,7 +73,7 @@ def _total(leaves: Leaves, leaf: int, output: int, outputs: int, which: int, sca
 
 
 @inline
-def _list_nodes(leaves: Leaves) -> None:
+def list_nodes(leaves: Leaves) -> None:
     """Write the nodes level by level, so that the tree does not show the order in which it was grown."""
     sapling, binning, order = leaves.partition.sapling, leaves.partition.bins.binning, leaves.order
     order[0], n_nodes, n_leaves, n_levels = 0, 1, 0, 0
@@ -98,8 +98,9 @@ def _list_nodes(leaves: Leaves) -> None:
 @kernel
 def finish_tree(leaves: Leaves, rate: float) -> None:
     sapling, cells, rules = leaves.partition.sapling, leaves.cells, leaves.rules
-    _list_nodes(leaves)
-    share_out(leaves.team, leaves.sum_leaves, leaves)
+    list_nodes(leaves)
+    if leaves.sum_leaves:
+        share_out(leaves.team, leaves.sum_leaves, leaves)
     for node in range(sapling.counts[N_NODES] - 1, -1, -1):
         bud, out, stats = sapling.buds[leaves.order[node]], leaves.nodes[node], leaves.stats[node]
         if bud.left:

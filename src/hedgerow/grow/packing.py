@@ -1,6 +1,7 @@
 """Round the derivatives to cells, under the largest scale at which no sum can overflow."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -97,15 +98,20 @@ def _rescaled(scale: float, total: int, roundings: float, too_high: set[float]) 
     return scale * 2.0 ** max(1, math.floor(math.log2(LIMIT / (total + roundings))))
 
 
-def pack(cells: Cells, team: Team, n_rows: float) -> None:
-    """Fill `cells.words`. The scales that it starts from are only a guess, usually right from the last tree."""
+def fill_cells(cells: Cells, team: Team) -> list[int]:
+    """Fill `cells.words` under the present scales. The measures that it returns add up over blocks of rows."""
+    if cells.row_stride == 1:
+        team.run(_pack_weighted if len(cells.gradients.weight) else _pack_plain, cells)
+    else:
+        team.run(_pack_any, cells)
+    return list(map(sum, zip(*cells.measures[:, :3].tolist(), strict=True)))
+
+
+def pack(cells: Cells, fill: Callable[[], list[int]], n_rows: float) -> None:
+    """Call `fill` until the scales and the layout are right. It starts from those of the last tree."""
     roundings, too_high = n_rows * cells.row_outputs, (set[float](), set[float]())
     while True:
-        if cells.row_stride == 1:
-            team.run(_pack_weighted if len(cells.gradients.weight) else _pack_plain, cells)
-        else:
-            team.run(_pack_any, cells)
-        *totals, coarse = map(sum, zip(*cells.measures[:, :3].tolist(), strict=True))
+        *totals, coarse = fill()
         tried = cells.scales.tolist()
         scales = [_rescaled(tried[field], totals[field], roundings, too_high[field]) for field in (G_SCALE, H_SCALE)]
         wide = coarse > COARSE_SHARE * roundings or len(cells.gradients.labels) > 0

@@ -64,6 +64,15 @@ def rows_of(partition: Partition, block: int, node: int) -> Ints:
     return partition.order[partition.sapling.buds[node].depth & 1][segment[START] : segment[STOP]]
 
 
+@inline
+def count_rows(partition: Partition, node: int) -> None:
+    """Note in its bud how many rows a node has received."""
+    rows = 0
+    for block in range(len(partition.segments)):
+        rows += partition.segments[block, node, STOP] - partition.segments[block, node, START]
+    partition.sapling.buds[node].rows = rows
+
+
 @helper
 def wide_column(partition: Partition, share: int, column: int) -> tuple[Shorts, int]:
     """A column beyond the narrow ones, and the number with which to XOR its entries to get their bins."""

@@ -9,6 +9,7 @@ from hedgerow.runtime.kernels import kernel
 from hedgerow.runtime.lanes import where
 from hedgerow.runtime.team import Team
 from hedgerow.runtime.views import Array, Floats, Floats2, Longs, round_up
+from hedgerow.table.sums import exact_total
 
 DRAW_RANGE = 2**31
 
@@ -16,6 +17,7 @@ DRAW_RANGE = 2**31
 class RowSample(Bundle):
     weight: Floats  # Empty if every row weighs 1.
     bounds: Longs
+    numbers: Longs  # Of each chunk's first row, in the whole table.
     drawn: Floats
     left_out: Floats  # The weights of the other rows.
     values: Floats
@@ -26,7 +28,10 @@ class RowSample(Bundle):
     def __init__(self, weight: Array, bounds: Array) -> None:
         drawn, left_out = np.zeros((2, round_up(bounds[-1], CHUNK)))
         sums = np.zeros((2, len(drawn) // CHUNK))
-        super().__init__(weight=weight, bounds=bounds, drawn=drawn, left_out=left_out, values=drawn, sums=sums)
+        numbers = np.arange(0, len(drawn), CHUNK, dtype=np.int64)
+        super().__init__(
+            weight=weight, bounds=bounds, numbers=numbers, drawn=drawn, left_out=left_out, values=drawn, sums=sums
+        )
 
     def draw(self, team: Team, key: int, fraction: float) -> Array:
         """The weights, with 0 for each row left out. Every row is kept with probability `fraction`."""
@@ -34,12 +39,15 @@ class RowSample(Bundle):
         team.run(_draw_rows, self)
         return self.drawn[: self.bounds[-1]]
 
-    def mean_left_out(self, team: Team, values: Array) -> float:
-        """`values` is padded to whole chunks."""
+    def sum_left_out(self, team: Team, values: Array) -> Array:
+        """(2, chunks): the weighted `values`, which are padded to whole chunks, and the weights."""
         self.values = values
         team.run(_sum_left_out, self)
-        weighted, weight = np.add.reduce(self.sums, axis=1).tolist()
-        return float(weighted / (weight or 1.0))
+        return self.sums
+
+    def mean_left_out(self, team: Team, values: Array) -> float:
+        weighted, weight = self.sum_left_out(team, values)
+        return exact_total(weighted) / (exact_total(weight) or 1.0)
 
 
 def draw_with_replacement(n_rows: int, draws: int, weight: Array | None, seed: list[int]) -> Array:
@@ -52,10 +60,13 @@ def draw_with_replacement(n_rows: int, draws: int, weight: Array | None, seed: l
 
 @kernel
 def _draw_rows(sample: RowSample, block: int) -> None:
-    for row in range(sample.bounds[block], sample.bounds[block + 1]):
-        weight = sample.weight[row] if len(sample.weight) else 1.0
-        drawn = where(below(sample.key, row, DRAW_RANGE) < sample.limit, weight, 0.0)
-        sample.drawn[row], sample.left_out[row] = drawn, weight - drawn
+    stop = sample.bounds[block + 1]
+    for start in range(sample.bounds[block], stop, CHUNK):
+        skipped = sample.numbers[start // CHUNK] - start
+        for row in range(start, min(start + CHUNK, stop)):
+            weight = sample.weight[row] if len(sample.weight) else 1.0
+            drawn = where(below(sample.key, row + skipped, DRAW_RANGE) < sample.limit, weight, 0.0)
+            sample.drawn[row], sample.left_out[row] = drawn, weight - drawn
 
 
 @kernel

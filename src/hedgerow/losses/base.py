@@ -8,6 +8,7 @@ import numpy as np
 from hedgerow.losses.scores import Scores
 from hedgerow.runtime.team import Team
 from hedgerow.runtime.views import Array
+from hedgerow.table.sums import DIGITS, exact_total, rounded
 
 
 @dataclass(frozen=True)
@@ -60,11 +61,32 @@ class Loss:
     def evaluate(self, scores: Scores, team: Team) -> float:
         """Fill in the derivatives, and return the weighted mean loss."""
         team.run(self.derive, scores)
-        return float(np.add.reduce(scores.chunk_losses)) / scores.total_weight + scores.constant_loss
+        return exact_total(scores.chunk_losses) / scores.total_weight + scores.constant_loss
 
     def leaf_steps(self, newton: Array, scores: Scores, team: Team, leaves: LeafRows) -> Array:
         """The step for each leaf, given Newton's."""
         return newton
+
+
+class SummedLoss(Loss):
+    """A loss that needs nothing of its rows but exact sums (see `table/sums.py`), so they may lie on many machines."""
+
+    def start_sums(self, scores: Scores) -> Array:
+        """The weighted sums that decide the best constant."""
+        raise NotImplementedError
+
+    def start_from(self, means: Array) -> Array:
+        raise NotImplementedError
+
+    def constant_sums(self, scores: Scores) -> Array:
+        """For each target, the weighted sum of the part of the loss that `derive` leaves out."""
+        return np.zeros((1, DIGITS), np.int64)
+
+    def prepare(self, scores: Scores, groups: Array | None) -> None:
+        scores.constant_loss = float(rounded(self.constant_sums(scores)).mean()) / (scores.total_weight or 1)
+
+    def start(self, scores: Scores, team: Team) -> Array:
+        return self.start_from(rounded(self.start_sums(scores)) / scores.total_weight)
 
 
 def weighted_mean(values: Array, weight: Array | None) -> Array:

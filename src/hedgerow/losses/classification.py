@@ -4,24 +4,26 @@ from typing import Any
 
 import numpy as np
 
-from hedgerow.losses.base import Loss, damped, weighted_mean
+from hedgerow.losses.base import SummedLoss, damped, weighted_mean
 from hedgerow.losses.scores import CHUNK, Scores, for_each_row, record_losses
 from hedgerow.runtime.kernels import kernel
 from hedgerow.runtime.lanes import where
 from hedgerow.runtime.maths import exp, log1p
 from hedgerow.runtime.team import Team
 from hedgerow.runtime.views import Array, on_stack
+from hedgerow.table.sums import exact_sums, rounded
+from hedgerow.table.weights import class_sums
 
 RAREST = 1e-12
 SETTLED = 1e-3
 NEWTON_STEPS = 25
 
 
-class _LogLoss(Loss):
+class _LogLoss(SummedLoss):
     name, settled = "log_loss", SETTLED
 
     def start_without_offset(self, scores: Scores) -> Array:
-        raise NotImplementedError
+        return self.start_from(rounded(self.start_sums(scores)) / scores.total_weight)
 
     def start(self, scores: Scores, team: Team) -> Array:
         base = self.start_without_offset(scores)
@@ -53,8 +55,11 @@ class Logistic(_LogLoss):
         loss = log1p(odds) + where(positive, 1.0 - y, -y) * raw
         return loss, where(positive, (1.0 - y) - rarer, rarer - y), rarer * likelier
 
-    def start_without_offset(self, scores: Scores) -> Array:
-        share = np.clip(weighted_mean(scores.target, scores.row_weight), RAREST, 1 - RAREST)
+    def start_sums(self, scores: Scores) -> Array:
+        return exact_sums(scores.target, scores.row_weight)
+
+    def start_from(self, means: Array) -> Array:
+        share = np.clip(means, RAREST, 1 - RAREST)
         return np.asarray(np.log(share / (1 - share)))
 
 
@@ -96,7 +101,9 @@ class Softmax(_LogLoss):
     def outputs(self, target: Array) -> int:
         return self.n_classes
 
-    def start_without_offset(self, scores: Scores) -> Array:
-        weights = np.bincount(scores.target[0].astype(np.intp), scores.row_weight, self.n_classes)
-        logs = np.log(np.maximum(weights / weights.sum(), RAREST))
+    def start_sums(self, scores: Scores) -> Array:
+        return class_sums(scores.target[0], scores.row_weight, self.n_classes)
+
+    def start_from(self, means: Array) -> Array:
+        logs = np.log(np.maximum(means, RAREST))
         return np.asarray(logs - logs.mean())

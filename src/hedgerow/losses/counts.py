@@ -5,14 +5,15 @@ from typing import Any
 import numpy as np
 from scipy.special import xlogy
 
-from hedgerow.losses.base import LeafRows, Loss, damped, weighted_mean
+from hedgerow.losses.base import LeafRows, SummedLoss, damped
 from hedgerow.losses.scores import Scores, for_each_row
 from hedgerow.runtime.maths import exp
 from hedgerow.runtime.team import Team
 from hedgerow.runtime.views import Array
+from hedgerow.table.sums import exact_sums
 
 
-class Tweedie(Loss):
+class Tweedie(SummedLoss):
     """The variance is the mean to a power between 1 and 2."""
 
     name, link, newton_leaves = "tweedie", "log", False
@@ -37,12 +38,15 @@ class Tweedie(Loss):
         if argument == "y" and not target.any(axis=1).all():
             raise ValueError(f'loss="{self.name}" needs some value above 0 in y')
 
-    def prepare(self, scores: Scores, groups: Array | None) -> None:
-        scores.constant_loss = float(weighted_mean(self.constant_part(scores.target), scores.row_weight).mean())
+    def constant_sums(self, scores: Scores) -> Array:
+        return exact_sums(self.constant_part(scores.target), scores.row_weight)
 
-    def start(self, scores: Scores, team: Team) -> Array:
-        seen = weighted_mean(scores.target * np.exp((1 - self.power) * scores.raw), scores.row_weight)
-        expected = weighted_mean(np.exp((2 - self.power) * scores.raw), scores.row_weight)
+    def start_sums(self, scores: Scores) -> Array:
+        seen = exact_sums(scores.target * np.exp((1 - self.power) * scores.raw), scores.row_weight)
+        return np.concatenate([seen, exact_sums(np.exp((2 - self.power) * scores.raw), scores.row_weight)])
+
+    def start_from(self, means: Array) -> Array:
+        seen, expected = means.reshape(2, -1)
         factor = np.maximum(seen / expected, 1e-100)
         if self.unit_free:
             self.scale = 1 / (expected * factor ** (2 - self.power))

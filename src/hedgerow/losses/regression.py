@@ -4,15 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from hedgerow.losses.base import LeafRows, Loss, weighted_mean
+from hedgerow.losses.base import LeafRows, Loss, SummedLoss, weighted_mean
 from hedgerow.losses.centres import find_centres, huber_centres, quantiles
 from hedgerow.losses.scores import Scores, for_each_row
 from hedgerow.runtime.lanes import where
 from hedgerow.runtime.team import Team
 from hedgerow.runtime.views import Array
+from hedgerow.table.sums import exact_sums
 
 
-class SquaredError(Loss):
+class SquaredError(SummedLoss):
     """Reported as (raw - y)**2, with the derivatives of half of that."""
 
     name, unit_hessian = "squared_error", True
@@ -21,8 +22,11 @@ class SquaredError(Loss):
     def derive(y: Any, raw: float, _: float, __: float) -> tuple[float, float, float]:
         return (raw - y) * (raw - y), raw - y, 1.0
 
-    def start(self, scores: Scores, team: Team) -> Array:
-        return weighted_mean(scores.target - scores.raw, scores.row_weight)
+    def start_sums(self, scores: Scores) -> Array:
+        return exact_sums(scores.target - scores.raw, scores.row_weight)
+
+    def start_from(self, means: Array) -> Array:
+        return means
 
 
 class _Robust(Loss):

@@ -9,10 +9,11 @@ from hedgerow.runtime.bundle import Bundle
 from hedgerow.runtime.kernels import inline, kernel
 from hedgerow.runtime.lanes import load, repeat, total
 from hedgerow.runtime.views import Array, Floats, Floats2, Longs, aligned_zeros, on_stack
+from hedgerow.table.sums import rounded, sums_by_group
 
 CHUNK = 128
-"""Blocks of rows begin at multiples of this. The loss is summed chunk by chunk in a fixed order, so it
-does not depend on how the rows are divided."""
+"""Blocks of rows begin at multiples of this. The loss is summed in a fixed order within a chunk and
+exactly across chunks, so it does not depend on how the rows are divided."""
 
 Derivatives = Callable[[float, float, float, float], tuple[float, float, float]]
 
@@ -47,7 +48,7 @@ class Scores(Bundle):
         )
         self.row_weight, self.constant_loss = weight, 0.0
         self.context: Any = None  # Whatever else the loss keeps about these rows.
-        self.total_weight = n_rows if weight is None else float(weight.sum())
+        self.total_weight = n_rows if weight is None else float(rounded(sums_by_group(weight))[0])
 
 
 @inline

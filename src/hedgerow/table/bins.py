@@ -1,5 +1,6 @@
 """A table as small integers: bin 0 is for missing values, and the others follow in order."""
 
+from collections.abc import Callable
 from typing import Annotated
 
 import numpy as np
@@ -49,6 +50,7 @@ class Bins(Bundle):
     wide: Shorts2
     tiles: Annotated[Array, View(TILE)]
     sparse: SparseBins = DENSE  # A sparse table has only this, and one tile without memory.
+    cluster_rows: int = 0  # On a cluster, the rows of all machines together.
 
 
 def padded_sizes(binning: Binning) -> Array:
@@ -57,21 +59,29 @@ def padded_sizes(binning: Binning) -> Array:
 
 
 def plan_bins(table: Table, level_counts: Array, max_bins: int, weight: Array | None, threads: int) -> Binning:
-    numeric = np.flatnonzero(level_counts < 0)
-    edges = [np.empty(0)] * table.n_columns
+    found = find_edges(table, np.flatnonzero(level_counts < 0), max_bins, weight, threads)
+    return binning_from(
+        found, level_counts, lambda column: 0 < table.missing_count(column) < table.n_rows, table.sparse is not None
+    )
+
+
+def binning_from(
+    numeric_edges: list[Array], level_counts: Array, partly_missing: Callable[[int], bool], is_sparse: bool = False
+) -> Binning:
+    edges = [np.empty(0)] * len(level_counts)
     sizes = level_counts + 1
-    for column, found in zip(numeric, find_edges(table, numeric, max_bins, weight, threads), strict=True):
+    for column, found in zip(np.flatnonzero(level_counts < 0), numeric_edges, strict=True):
         edges[column], sizes[column] = found, len(found) + 2
     useful = sizes > 2
     for constant in np.flatnonzero(sizes == 2).tolist():
-        useful[constant] = 0 < table.missing_count(constant) < table.n_rows
+        useful[constant] = partly_missing(constant)
     sources = np.concatenate([np.flatnonzero(useful & (sizes <= 256)), np.flatnonzero(sizes > 256)])
     kept, infinity = [edges[source] for source in sources], np.array([np.inf])
     columns = np.zeros(len(sources), COLUMN)
     columns["source"], columns["size"], columns["is_category"] = sources, sizes[sources], level_counts[sources] >= 0
     columns["first_edge"] = np.cumsum([0] + [len(each) + 1 for each in kept])[:-1]
     ends = np.concatenate([np.empty(0), *(part for each in kept for part in (each, infinity))])
-    if table.sparse is not None:
+    if is_sparse:
         return Binning(columns=columns, n_narrow=0, edges=ends, ladders=Ladders([]))
     return Binning(columns=columns, n_narrow=int((columns["size"] <= 256).sum()), edges=ends, ladders=Ladders(kept))
 
@@ -118,13 +128,8 @@ def _bin_sparse_table(table: Table, binning: Binning, for_training: bool) -> Bin
     return Bins(binning=binning, n_rows=table.n_rows, narrow=narrow, wide=wide, tiles=tiles, sparse=sparse)
 
 
-def bin_table(table: Table, binning: Binning, threads: int, for_training: bool = True) -> Bins:
-    """Rows that are only scored need no copy by rows."""
-    if table.sparse is not None and not binning.n_narrow:
-        return _bin_sparse_table(table, binning, for_training)
-    if len(binning.ladders.starts) < len(binning.columns):
-        raise ValueError("X_val must be sparse when X is")
-    n_rows, n_narrow, n_columns = table.n_rows, binning.n_narrow, len(binning.columns)
+def _empty_bins(binning: Binning, n_rows: int, for_training: bool) -> Bins:
+    n_narrow, n_columns = binning.n_narrow, len(binning.columns)
     tiles, memory = [], []
     for start, stop, item_size in [(0, n_narrow, 1), (n_narrow, n_columns, 2)]:
         for first in range(start, stop, TILE_BYTES // item_size):
@@ -135,8 +140,45 @@ def bin_table(table: Table, binning: Binning, threads: int, for_training: bool =
     narrow, wide = np.empty((n_narrow, n_rows), np.uint8), np.empty((n_columns - n_narrow, n_rows), np.uint16)
     bins = Bins(binning=binning, n_rows=n_rows, narrow=narrow, wide=wide, tiles=np.array(tiles, TILE))
     bins.tile_memory = memory
-    jobs = spans(n_rows, max(BLOCK_ROWS, VALUES_PER_JOB // max(1, n_columns), n_rows // 64), threads)
+    return bins
+
+
+def bin_table(table: Table, binning: Binning, threads: int, for_training: bool = True) -> Bins:
+    """Rows that are only scored need no copy by rows."""
+    if table.sparse is not None and not binning.n_narrow:
+        return _bin_sparse_table(table, binning, for_training)
+    if len(binning.ladders.starts) < len(binning.columns):
+        raise ValueError("X_val must be sparse when X is")
+    bins, n_rows = _empty_bins(binning, table.n_rows, for_training), table.n_rows
+    jobs = spans(n_rows, max(BLOCK_ROWS, VALUES_PER_JOB // max(1, len(binning.columns)), n_rows // 64), threads)
     map_in_threads(lambda span: _fill(bins, table, *span), jobs, threads)
     if for_training:
-        binning.columns["has_missing"] = np.concatenate([narrow.min(axis=1), wide.min(axis=1)]) == 0
+        binning.columns["has_missing"] = np.concatenate([bins.narrow.min(axis=1), bins.wide.min(axis=1)]) == 0
+    return bins
+
+
+@kernel
+def _copy_to_tiles(bins: Bins) -> None:
+    for start in range(0, bins.n_rows, BLOCK_ROWS):
+        for t in range(len(bins.tiles)):
+            tile, stop = bins.tiles[t], min(start + BLOCK_ROWS, bins.n_rows)
+            for c in range(tile.first, tile.last):
+                if c < bins.binning.n_narrow:
+                    by_row, narrow = view_at(tile.address + c - tile.first, np.uint8, -1), bins.narrow[c]
+                    for row in range(start, stop):
+                        by_row[row * tile.stride] = narrow[row]
+                else:
+                    wide_by_row = view_at(tile.address + 2 * (c - tile.first), np.uint16, -1)
+                    for row in range(start, stop):
+                        wide_by_row[row * tile.stride] = bins.wide[c - bins.binning.n_narrow, row]
+
+
+def join_bins(binning: Binning, narrow: list[Array], wide: list[Array], for_training: bool) -> Bins:
+    """Bins from the `narrow` and `wide` arrays of several blocks of rows."""
+    bins = _empty_bins(binning, sum(block.shape[1] for block in narrow), for_training)
+    if narrow:
+        np.concatenate(narrow, axis=1, out=bins.narrow)
+        np.concatenate(wide, axis=1, out=bins.wide)
+    if for_training:
+        _copy_to_tiles(bins)
     return bins

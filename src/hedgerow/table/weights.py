@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from hedgerow.runtime.views import Array
+from hedgerow.table.sums import sums_by_group
 
 MAX_REPEATED_ROWS = 2**27
 
@@ -25,6 +26,11 @@ def read_weights(weights: Any, n_rows: int, argument: str = "sample_weight") -> 
     if not weight.any():
         raise ValueError(f"{argument} is zero for every row; at least one weight must be above zero")
     return weight
+
+
+def class_sums(codes: Array, weight: Array | None, n_classes: int) -> Array:
+    """The exact weight of each class."""
+    return sums_by_group(np.ones(len(codes)) if weight is None else weight, codes.astype(np.intp), n_classes)
 
 
 def normalise(weight: Array | None) -> Array | None:

@@ -1,0 +1,109 @@
+"""The client's grower. It has no rows: it searches the sums of the shards' histograms, one round trip a level."""
+
+from typing import Any
+
+from hedgerow.grow.dask.orders import Orders
+from hedgerow.grow.dask.shard import Order, Sketch
+from hedgerow.grow.grower import Grower
+from hedgerow.grow.growth import N_JOBS, Growth, begin_tree, next_batch, plan_jobs
+from hedgerow.grow.layout import expect_sums
+from hedgerow.grow.leaves import SUMS, Leaves, list_nodes
+from hedgerow.grow.sapling import N_BATCH, N_LEAVES
+from hedgerow.model.trees import Tree
+from hedgerow.runtime.kernels import kernel
+from hedgerow.runtime.views import Array
+
+GATHER_ROOT, COUNTED_ROWS = ("gather_root",), ("counted_rows",)
+ROOT_ROWS, ROOT_HISTOGRAM = ("row_counts", (0,)), ("histograms", (0,))
+
+
+@kernel
+def _begin_tree(growth: Growth, key: int) -> None:
+    begin_tree(growth, key)
+
+
+@kernel
+def _plan_jobs(growth: Growth) -> None:
+    plan_jobs(growth)
+
+
+@kernel
+def _next_batch(growth: Growth) -> int:
+    return next_batch(growth)
+
+
+@kernel
+def _number_leaves(leaves: Leaves) -> None:
+    list_nodes(leaves)
+
+
+class ClusterGrower(Grower):
+    def __init__(self, orders: Orders, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.orders, self.leaves.sum_leaves = orders, None
+        expect_sums(self.growth)
+
+    def _filling(self) -> Order:
+        return ("fill_cells", self.cells.first_output, tuple(self.cells.scales.tolist()), self.cells.wide)
+
+    def open_tree(self, *questions: Order) -> None:
+        """Ask ahead for all that a tree starts with. The root's sums hold if the guessed scales do, as is usual."""
+        opening = (COUNTED_ROWS, self._filling(), ROOT_ROWS, ROOT_HISTOGRAM)
+        self.orders.ask_ahead(*questions, *opening, first=GATHER_ROOT)
+
+    def grow(self, key: int, rate: float = 1.0, first_output: int = 0) -> Tree:
+        self.turn_to(first_output)
+        if self._filling() not in self.orders.answers:
+            self.open_tree()
+        self.counted_rows = int(self.orders.answers[COUNTED_ROWS][0])
+        return super().grow(key, rate, first_output)
+
+    def fill_cells(self) -> list[int]:
+        if self._filling() not in self.orders.answers:
+            self.open_tree()
+        return list(self.orders.answers.pop(self._filling()).tolist())
+
+    def _grow_sapling(self, key: int) -> None:
+        answers, buds = self.orders.answers, self.sapling.buds
+        if ROOT_HISTOGRAM not in answers:  # The tree is grown again, with more room for its sets of levels.
+            self.orders.ask_ahead(ROOT_ROWS, ROOT_HISTOGRAM, first=GATHER_ROOT)
+        _begin_tree(self.growth, key)
+        buds["rows"][:1], summed = answers[ROOT_ROWS], {0: answers.pop(ROOT_HISTOGRAM)[0]}
+        while True:
+            _plan_jobs(self.growth)
+            self._fill_slots(summed)
+            if not _next_batch(self.growth):
+                return
+            summed = self._split_batch()
+
+    def _split_batch(self) -> dict[int, Array]:
+        """The children's rows are not counted until the answer comes, so their hessians say which is to be summed."""
+        parents = self.sapling.buds[self.sapling.batch[: self.sapling.counts[N_BATCH]]]
+        lefts, splits = parents["left"], parents["split"]
+        right_is_lighter = splits["right_hessian"] < splits["left_hessian"]
+        without_parent = (lefts + ~right_is_lighter)[parents["slot"] < 0]
+        children = [*lefts.tolist(), *(lefts + 1).tolist()]
+        wanted = [*(lefts + right_is_lighter).tolist(), *without_parent.tolist()]
+        self.sapling.buds["rows"][children], sums = self.orders.ask(
+            ("row_counts", children), ("histograms", wanted), first=("split_batch", Sketch.of(self.sapling))
+        )
+        return dict(zip(wanted, sums, strict=True))
+
+    def _fill_slots(self, summed: dict[int, Array]) -> None:
+        search, slots = self.growth.search, self.sapling.buds["slot"]
+        jobs, pool = search.jobs[: self.growth.tally[N_JOBS]], search.histograms.pool
+        pairs = list(zip(jobs["built"].tolist(), jobs["sibling"].tolist(), strict=True))
+        if lacking := [built for built, sibling in pairs if built not in summed and sibling not in summed]:
+            summed |= zip(lacking, self.orders.ask(("histograms", lacking))[0], strict=True)
+        for built, sibling in pairs:
+            if built in summed:
+                pool[slots[built], : len(summed[built])] = summed[built]
+            else:  # The sibling's slot still holds their parent's histogram.
+                used = slice(len(summed[sibling]))
+                pool[slots[built], used] = pool[slots[sibling], used] - summed[sibling]
+
+    def _finish(self, rate: float) -> None:
+        _number_leaves(self.leaves)
+        count = int(self.sapling.counts[N_LEAVES]) * self.cells.outputs * self.leaves.copies * SUMS
+        (self.leaves.sums[0, :count],) = self.orders.ask(("leaf_sums", Sketch.of(self.sapling), count))
+        super()._finish(rate)
