@@ -1,6 +1,6 @@
 """Grow one tree: split a batch of nodes, search their children, and repeat.
 
-`grow/dask/` runs `begin_tree`, `plan_jobs` and `next_batch` one at a time, with the rows on other machines.
+`grow/dask/` runs the steps of `grow_tree` one at a time, with the rows on other machines.
 """
 
 from typing import Any
@@ -88,7 +88,7 @@ def _is_pure(growth: Growth, node: int) -> bool:
 
 
 @helper
-def _take_stock(growth: Growth, node: int, hessian: float) -> bool:
+def take_stock(growth: Growth, node: int, hessian: float) -> bool:
     """Say whether a node that has just received its rows is worth searching."""
     partition, rules = growth.search.histograms.partition, growth.search.scanner.rules
     if not growth.summed_elsewhere:
@@ -99,7 +99,7 @@ def _take_stock(growth: Growth, node: int, hessian: float) -> bool:
 
 
 @helper
-def _add_job(growth: Growth, built: int, wanted: bool, sibling: int) -> None:
+def add_job(growth: Growth, built: int, wanted: bool, sibling: int) -> None:
     search, number = growth.search, growth.tally[N_JOBS]
     sapling, job = search.histograms.partition.sapling, search.jobs[number]
     bud = sapling.buds[built]
@@ -117,22 +117,22 @@ def _add_job(growth: Growth, built: int, wanted: bool, sibling: int) -> None:
 
 
 @inline
-def _plan_children(growth: Growth, buds: Any, parent: Any) -> None:
+def plan_children(growth: Growth, buds: Any, parent: Any) -> None:
     left, right = as_int(parent.left), parent.left + 1
     wanted = (
-        _take_stock(growth, left, parent.split.left_hessian),
-        _take_stock(growth, right, parent.split.right_hessian),
+        take_stock(growth, left, parent.split.left_hessian),
+        take_stock(growth, right, parent.split.right_hessian),
     )
     small, large = (right, left) if buds[right].rows < buds[left].rows else (left, right)
     parent.holds_rows = False
     if parent.slot >= 0 and wanted[large - left] and buds[large].rows >= growth.pooled_from:
         buds[large].slot, parent.slot = parent.slot, -1
-        _add_job(growth, small, wanted[small - left], large)
+        add_job(growth, small, wanted[small - left], large)
         return
     _release(growth, parent)
     for side in range(2):
         if wanted[side]:
-            _add_job(growth, left + side, True, -1)
+            add_job(growth, left + side, True, -1)
 
 
 @inline
@@ -168,7 +168,7 @@ def _accept_best_offer(growth: Growth, seat: int) -> None:
 
 
 @helper
-def _run_jobs(growth: Growth) -> None:
+def run_jobs(growth: Growth) -> None:
     search, n_jobs = growth.search, growth.tally[N_JOBS]
     search.jobs[n_jobs].built = -1
     if growth.tally[BY_BLOCKS] and not growth.summed_elsewhere:
@@ -218,20 +218,9 @@ def begin_tree(growth: Growth, key: int) -> None:
 
 
 @inline
-def plan_jobs(growth: Growth) -> None:
-    """For the children of the batch or, at first, for the root. They have received their rows."""
-    sapling = growth.search.histograms.partition.sapling
-    if not sapling.counts[N_BATCH] and _take_stock(growth, 0, np.inf):
-        _add_job(growth, 0, True, -1)
-    for i in range(sapling.counts[N_BATCH]):
-        _plan_children(growth, sapling.buds, sapling.buds[sapling.batch[i]])
-
-
-@inline
 def next_batch(growth: Growth) -> int:
-    """Run the jobs, and list the nodes whose rows are to be partitioned next. The tree is grown if there are none."""
+    """List the nodes whose rows are to be partitioned next. The tree is grown if there are none."""
     sapling, rules, batch = growth.search.histograms.partition.sapling, growth.search.scanner.rules, 0
-    _run_jobs(growth)
     while growth.tally[N_WAITING] and batch < len(sapling.batch) and sapling.counts[N_LEAVES] < rules.max_leaves:
         node = sapling.batch[batch] = _pop(growth, sapling.buds)
         if _split(growth, node):
@@ -245,11 +234,15 @@ def next_batch(growth: Growth) -> int:
 @kernel
 def grow_tree(growth: Growth, key: int) -> None:
     """Leaves the sapling's N_LEVELS above the room for level sets if that ran out."""
-    partition = growth.search.histograms.partition
+    partition, sapling = growth.search.histograms.partition, growth.search.histograms.partition.sapling
     begin_tree(growth, key)
     share_out(growth.team, growth.gather_root, partition)
+    if take_stock(growth, 0, np.inf):
+        add_job(growth, 0, True, -1)
     while True:
-        plan_jobs(growth)
+        run_jobs(growth)
         if not next_batch(growth):
             return
         share_out(growth.team, growth.split_batch, partition)
+        for i in range(sapling.counts[N_BATCH]):
+            plan_children(growth, sapling.buds, sapling.buds[sapling.batch[i]])

@@ -2,10 +2,12 @@
 
 from typing import Any
 
+import numpy as np
+
 from hedgerow.grow.dask.orders import Orders
 from hedgerow.grow.dask.shard import Order, Sketch
 from hedgerow.grow.grower import Grower
-from hedgerow.grow.growth import N_JOBS, Growth, begin_tree, next_batch, plan_jobs
+from hedgerow.grow.growth import N_JOBS, Growth, add_job, begin_tree, next_batch, plan_children, run_jobs, take_stock
 from hedgerow.grow.layout import expect_sums
 from hedgerow.grow.leaves import SUMS, Leaves, list_nodes
 from hedgerow.grow.sapling import N_BATCH, N_LEAVES
@@ -20,15 +22,20 @@ ROOT_ROWS, ROOT_HISTOGRAM = ("row_counts", (0,)), ("histograms", (0,))
 @kernel
 def _begin_tree(growth: Growth, key: int) -> None:
     begin_tree(growth, key)
+    if take_stock(growth, 0, np.inf):
+        add_job(growth, 0, True, -1)
 
 
 @kernel
 def _plan_jobs(growth: Growth) -> None:
-    plan_jobs(growth)
+    sapling = growth.search.histograms.partition.sapling
+    for i in range(sapling.counts[N_BATCH]):
+        plan_children(growth, sapling.buds, sapling.buds[sapling.batch[i]])
 
 
 @kernel
 def _next_batch(growth: Growth) -> int:
+    run_jobs(growth)
     return next_batch(growth)
 
 
@@ -67,14 +74,14 @@ class ClusterGrower(Grower):
         answers, buds = self.orders.answers, self.sapling.buds
         if ROOT_HISTOGRAM not in answers:  # The tree is grown again, with more room for its sets of levels.
             self.orders.ask_ahead(ROOT_ROWS, ROOT_HISTOGRAM, first=GATHER_ROOT)
-        _begin_tree(self.growth, key)
         buds["rows"][:1], summed = answers[ROOT_ROWS], {0: answers.pop(ROOT_HISTOGRAM)[0]}
+        _begin_tree(self.growth, key)
         while True:
-            _plan_jobs(self.growth)
             self._fill_slots(summed)
             if not _next_batch(self.growth):
                 return
             summed = self._split_batch()
+            _plan_jobs(self.growth)
 
     def _split_batch(self) -> dict[int, Array]:
         """The children's rows are not counted until the answer comes, so their hessians say which is to be summed."""
