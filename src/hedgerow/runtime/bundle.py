@@ -5,13 +5,13 @@ They keep argument lists short and, unlike a jitclass, can be cached on disk. A 
 writes into the arrays; only Python sets a field.
 """
 
+import ctypes
 import functools
 import inspect
 import struct
 from collections.abc import Callable
 from typing import Annotated, Any, ClassVar, dataclass_transform
 
-import numpy as np
 from numba import types
 from numba.core import cgutils
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
@@ -46,13 +46,32 @@ def address_of(routine: Any) -> int:
     return int(result.library.get_pointer_to_function(result.fndesc.llvm_func_name))
 
 
-_numpy_dtype = functools.cache(as_dtype)
+_UNSET = object()
+
+
+def _writer(name: str, at: int, kind: Any) -> Callable[[Any, Any], None]:
+    """The function that stores a field's value in a bundle's words."""
+    if isinstance(kind, View):
+        wanted, pack = (as_dtype(kind.dtype), kind.ndim, True), struct.Struct(f"{1 + kind.ndim}q").pack_into
+
+        def write_view(words: Any, array: Any) -> None:
+            if (array.dtype, array.ndim, array.flags.c_contiguous) != wanted:
+                raise TypeError(f"{name} must be a C-ordered {kind}")
+            pack(words, 8 * at, array.ctypes.data, *array.shape)
+
+        return write_view
+    if kind is types.float64:
+        return lambda words, number: struct.pack_into("d", words, 8 * at, number)
+    if isinstance(kind, BundleType):
+        return lambda words, bundle: words.__setitem__(at, bundle.address)
+    return lambda words, value: words.__setitem__(at, address_of(value) if callable(value) else int(value or 0))
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
 class Bundle:
     _numba_type_: ClassVar[BundleType]
     _size: ClassVar[int]
+    _writers: ClassVar[dict[str, Callable[[Any, Any], None]]]
     address = 0
 
     def __init_subclass__(cls) -> None:
@@ -61,29 +80,20 @@ class Bundle:
             fields[name] = (cls._size, kind := _field_type(hint))
             cls._size += 1 + (kind.ndim if isinstance(kind, View) else 0)
         cls._numba_type_ = BundleType(f"{cls.__module__}.{cls.__qualname__}", fields)
+        cls._writers = {name: _writer(f"{cls.__name__}.{name}", *field) for name, field in fields.items()}
 
     def __init__(self, **values: Any) -> None:
-        self._words = np.zeros(self._size, np.int64)
-        self.address = self._words.ctypes.data
+        self._words = (ctypes.c_int64 * self._size)()
+        self.address = ctypes.addressof(self._words)
         for name in self._numba_type_.fields:
             setattr(self, name, values.pop(name) if name in values else getattr(self, name))
         if values:
             raise TypeError(f"{type(self).__name__} has no field {', '.join(values)}")
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in self._numba_type_.fields:
-            at, kind = self._numba_type_.fields[name]
-            if isinstance(kind, View):
-                if (value.dtype, value.ndim, value.flags.c_contiguous) != (_numpy_dtype(kind.dtype), kind.ndim, True):
-                    raise TypeError(f"{type(self).__name__}.{name} must be a C-ordered {kind}")
-                struct.pack_into(f"{1 + kind.ndim}q", self._words.data, 8 * at, value.ctypes.data, *value.shape)
-            elif kind is types.float64:
-                struct.pack_into("d", self._words.data, 8 * at, value)
-            elif isinstance(kind, BundleType):
-                self._words[at] = value.address
-            else:
-                self._words[at] = address_of(value) if callable(value) else value or 0
-        super().__setattr__(name, value)
+        if (write := self._writers.get(name)) and self.__dict__.get(name, _UNSET) is not value:
+            write(self._words, value)
+        self.__dict__[name] = value
 
     def __reduce__(self) -> tuple[Any, ...]:
         raise TypeError(f"{type(self).__name__} holds addresses, so it cannot be copied or pickled")

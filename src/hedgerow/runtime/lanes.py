@@ -168,6 +168,11 @@ def to_mask(_: Any, bits: Any) -> Any:
     return mask(types.int64), lambda context, builder, sig, args: builder.bitcast(args[0], context.get_value_type(mask))
 
 
+@intrinsic
+def count_bits(_: Any, bits: Any) -> Any:
+    return types.int64(types.int64), lambda context, builder, sig, args: builder.ctpop(args[0])
+
+
 def _reduction(for_floats: str, for_integers: str) -> Any:
     def reduce(_: Any, lanes: Any) -> Any:
         floats = isinstance(lanes.dtype, types.Float)
@@ -206,16 +211,18 @@ def running_sum(_: Any, lanes: Any, before: Any) -> Any:
     return lanes(lanes, lanes), emit
 
 
-HAS_AVX512 = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
-"""Without it `compress` is no faster than a plain loop, and `pick` does not compile."""
+_FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+HAS_AVX512, HAS_AVX512_BYTES = "+avx512f" in _FEATURES, {"+avx512vbmi", "+avx512vbmi2"} <= set(_FEATURES)
+"""Without them, for 32-bit lanes and for bytes, `compress` is no faster than a loop and `pick` does not compile."""
 
 
 @intrinsic
 def pick(_: Any, low: Any, high: Any, places: Any) -> Any:
-    """Of the 32 float32 values in `low` and `high`, those at `places` modulo 32."""
+    """Of the 32 float32 values or 128 bytes in `low` and `high`, those at `places`, modulo their number."""
+    name = f"llvm.x86.avx512.vpermi2var.{'ps' if low.count == 16 else 'qi'}.512"
 
     def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        return call_llvm(builder, "llvm.x86.avx512.vpermi2var.ps.512", args[0].type, [args[0], args[2], args[1]])
+        return call_llvm(builder, name, args[0].type, [args[0], args[2], args[1]])
 
     return low(low, high, places), emit
 
