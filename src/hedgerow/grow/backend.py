@@ -8,7 +8,7 @@ import numpy as np
 from hedgerow.grow.cells import Gradients
 from hedgerow.grow.grower import Grower
 from hedgerow.grow.monotone import restore_order
-from hedgerow.grow.partition import Partition, route_all
+from hedgerow.grow.partition import Partition
 from hedgerow.grow.sampling import RowSample
 from hedgerow.grow.settings import TreeSettings
 from hedgerow.losses.base import LeafRows, Loss
@@ -129,7 +129,7 @@ class LocalBackend:
     def _add_to_scores(self, output: int) -> None:
         self.grower.route_left_out()
         for update in self.updates[1:]:
-            self.team.run(route_all, update.partition)
+            self.team.run(self.grower.routing.route_all, update.partition)
         for update in self.updates:
             update.first_output = output
             self.team.run(_add_leaves, update)

@@ -7,8 +7,8 @@ import numpy as np
 from hedgerow.grow import histograms, partition, scan, screen
 from hedgerow.grow.cells import Cells, Gradients, padded
 from hedgerow.grow.growth import grow_tree
-from hedgerow.grow.layout import batch_size, plan_growth
-from hedgerow.grow.leaves import SUMS, Leaves, finish_tree, sum_leaves
+from hedgerow.grow.layout import batch_size, plan_growth, routing_for
+from hedgerow.grow.leaves import SUMS, Leaves, copies_for, finish_tree, sum_leaves
 from hedgerow.grow.packing import fill_cells, pack
 from hedgerow.grow.sapling import BUD, N_LEVELS, Sapling
 from hedgerow.grow.settings import Rules, TreeSettings
@@ -44,15 +44,20 @@ class Grower:
             measures=aligned_zeros((team.size, 16), np.int64),
         )
         self.cells.lay_out(wide=False)
+        batch, self.routing = (
+            batch_size(bins, self.cells, rules, team.size, bins.cluster_rows > 0),
+            routing_for(bins, rules),
+        )
         self.sapling = Sapling(
             buds=aligned_zeros(2 * rules.max_leaves, BUD),
             levels=np.empty(2**16, np.int32),
-            batch=np.empty(batch_size(bins, self.cells, rules, team.size, bins.cluster_rows > 0), np.int32),
+            batch=np.empty(batch, np.int32),
+            wanted=np.empty(2 * batch + 1, np.int32),
             counts=aligned_zeros(8, np.int64),
         )
         self.partition = partition.Partition(bins, self.sapling, bounds)
         self.growth = plan_growth(self.partition, self.cells, rules, team)
-        copies = 4 if rules.max_leaves * outputs <= 256 else 1
+        copies = copies_for(rules.max_leaves * outputs, all_rows)
         self.leaves = Leaves(
             team=team,
             rules=rules,
@@ -61,6 +66,7 @@ class Grower:
             weight_scale=1.0,
             copies=copies,
             sums=aligned_zeros((team.size, round_up(rules.max_leaves * outputs * copies * SUMS, 16)), np.int64),
+            mark_leaves=self.routing.mark_leaves,
             sum_leaves=sum_leaves,
             order=np.empty(2 * rules.max_leaves, np.int32),
             levels=np.empty_like(self.sapling.levels),
@@ -116,8 +122,8 @@ class Grower:
         finish_tree(self.leaves, rate)
 
     def route_left_out(self) -> None:
-        if self.leaves_out:
-            self.team.run(partition.route_left_out, self.partition)
+        if self.leaves_out and self.routing.route_left_out:
+            self.team.run(self.routing.route_left_out, self.partition)
 
     def choose_routines(self) -> None:
         cells, found = self.cells, self.growth.search

@@ -10,7 +10,7 @@ import numpy as np
 from hedgerow.grow.cells import output_rows
 from hedgerow.grow.column_draws import CHILD_KEYS, NODE_DRAW, draw_next
 from hedgerow.grow.partition import count_rows, rows_of
-from hedgerow.grow.sapling import N_BATCH, N_LEAVES, N_LEVELS, N_NODES
+from hedgerow.grow.sapling import N_BATCH, N_LEAVES, N_LEVELS, N_NODES, N_WANTED
 from hedgerow.grow.scan import NO_GAIN, set_units
 from hedgerow.grow.search import Search
 from hedgerow.runtime.bundle import Bundle, Routine, call
@@ -31,10 +31,12 @@ class Growth(Bundle):
     decks: Ints2
     tally: Longs
     pooled_from: int
+    always_pooled_from: int  # A smaller sibling may have some columns summed from its own rows.
     by_blocks_from: int
     summed_elsewhere: bool = False  # The caller fills in each bud's rows, and each job's histogram.
     gather_root: Routine
     split_batch: Routine
+    list_rows: Routine
     sum_blocks: Routine
     search_batch: Routine
     draw_columns: Routine
@@ -167,10 +169,23 @@ def _accept_best_offer(growth: Growth, seat: int) -> None:
         _release(growth, bud)  # The pool is short: both children will be built from their rows.
 
 
+@inline
+def _list_rows(growth: Growth, n_jobs: int) -> None:
+    partition, count = growth.search.histograms.partition, 0
+    for number in range(n_jobs):
+        job, wanted = growth.search.jobs[number], partition.sapling.wanted
+        wanted[count], wanted[count + 1] = job.built, job.sibling
+        count += 1 + (job.sibling >= 0 and job.rows < growth.always_pooled_from)
+    partition.sapling.counts[N_WANTED] = count
+    share_out(growth.team, growth.list_rows, partition)
+
+
 @helper
 def run_jobs(growth: Growth) -> None:
     search, n_jobs = growth.search, growth.tally[N_JOBS]
     search.jobs[n_jobs].built = -1
+    if growth.list_rows and n_jobs:
+        _list_rows(growth, n_jobs)
     if growth.tally[BY_BLOCKS] and not growth.summed_elsewhere:
         share_out(growth.team, growth.sum_blocks, search)
     if n_jobs:

@@ -10,17 +10,18 @@ from typing import Annotated, Any
 import numpy as np
 
 from hedgerow.grow.cells import Cells
-from hedgerow.grow.partition import Partition, rows_of, wide_column
+from hedgerow.grow.partition import Partition, rows_ahead, rows_of, wide_column
 from hedgerow.runtime.bundle import Bundle, Routine, call
 from hedgerow.runtime.kernels import helper, inline, kernel
 from hedgerow.runtime.lanes import load, repeat, running_sum, store
 from hedgerow.runtime.maths import lowest_set_bit
 from hedgerow.runtime.search import count_below
-from hedgerow.runtime.views import Array, Ints, Ints2, Longs, Longs2, View, prefetch, view_at
-from hedgerow.table.bins import LINE
+from hedgerow.runtime.views import Array, Bytes, Ints, Ints2, Longs, Longs2, View, prefetch, view_at
+from hedgerow.table.bins import LINE, TILE_BYTES
 
 PITCH = 256 + LINE  # The extra line spreads the first bins of all columns over the sets of the cache.
-AHEAD, LABELLED = 16, 0
+JOINT_SCRATCH = TILE_BYTES * PITCH
+AHEAD, LABELLED = 32, 0
 COPIES, FEW_COLUMNS, COPIES_FROM_ROWS = 4, 4, 1024
 PLACE = np.dtype([(name, "i8") for name in ("start", "scratch", "size", "tile")])
 
@@ -37,6 +38,7 @@ class Histograms(Bundle):
     occupied: Longs2
     add_narrow: Routine
     add_wide: Routine
+    take_apart: Routine
 
 
 @inline
@@ -71,19 +73,56 @@ def _tile_at(histograms: Histograms, first: int) -> Any:
     return histograms.partition.bins.tiles[histograms.places[first].tile]
 
 
+@inline
+def _row_bytes(histograms: Histograms, rows: int, first: int, last: int) -> tuple[Bytes, int, int, int]:
+    """Where to read a range of narrow columns: the bytes, their stride, their number, and their first scratch cell."""
+    tile, joint = _tile_at(histograms, first), histograms.partition.bins.joints.tiles[histograms.places[first].tile]
+    if rows >= joint.from_rows and last - first == tile.last - tile.first:
+        return view_at(joint.address, np.uint8, -1), joint.stride, joint.bytes, JOINT_SCRATCH
+    bins = view_at(tile.address + first - tile.first, np.uint8, -1)
+    return bins, tile.stride, last - first, histograms.places[first].scratch
+
+
+@inline
+def _move(given: Longs, out: Longs, count: int) -> None:
+    for at in range(count):
+        out[at], given[at] = out[at] + given[at], 0
+
+
+@kernel
+def take_apart(histograms: Histograms, share: int, first: int, last: int) -> None:
+    """Move the sums of a tile's joint bytes to its columns, by folding away one digit after the other."""
+    scratch, stride = histograms.scratch[share], histograms.cells.stride
+    for d in range(first, last):
+        digit = histograms.partition.bins.joints.digits[d]
+        sums, length = scratch[(JOINT_SCRATCH + digit.byte * PITCH) * stride :], digit.place * stride
+        out = scratch[(histograms.places[digit.column].scratch + digit.lowest) * stride :]
+        if digit.place == 1:
+            _move(sums, out, digit.radix * stride)
+            continue
+        for value in range(digit.radix):
+            part, total = sums[value * length :], 0
+            for at in range(length if stride == 1 else 0):
+                total += part[at]
+            out[value] += total
+            for at in range(0, length if stride > 1 else 0, stride):
+                for channel in range(stride):
+                    out[value * stride + channel] += part[at + channel]
+            if value:
+                _move(part, sums, length)
+
+
 @kernel
 def add_single(histograms: Histograms, share: int, block: int, node: int, first: int, last: int) -> None:
     """The hot loop: add one block's rows for columns `first` to `last` of a tile, with cells of one word."""
-    tile, words, rows = _tile_at(histograms, first), histograms.cells.words, rows_of(histograms.partition, block, node)
-    bins, stride = view_at(tile.address + first - tile.first, np.uint8, -1), tile.stride
-    sums, fours = histograms.scratch[share][histograms.places[first].scratch :], (last - first) & -4
+    words, rows = histograms.cells.words, rows_of(histograms.partition, block, node)
+    bins, stride, count, start = _row_bytes(histograms, len(rows), first, last)
+    sums, fours, ahead = histograms.scratch[share][start:], count & -4, rows_ahead(histograms.partition, block, node)
     # With few columns, rows in the same bin would wait for each other, so they take turns among copies.
-    last_copy = COPIES - 1 if tile.stride <= FEW_COLUMNS and len(rows) >= COPIES_FROM_ROWS else 0
-    rest = last - first - fours
+    last_copy = COPIES - 1 if stride <= FEW_COLUMNS and len(rows) >= COPIES_FROM_ROWS else 0
     for i in range(len(rows)):
-        soon = rows[min(i + AHEAD, len(rows) - 1)]
-        prefetch(bins, soon * stride)
-        prefetch(words, soon)
+        prefetch(bins, ahead[i] * stride)
+        prefetch(words, ahead[i])
         word, row, scratch = words[rows[i]], bins[rows[i] * stride :], sums[(i & last_copy) * FEW_COLUMNS * PITCH :]
         # Constant bounds unroll these loops in full.
         for c in range(0, 32, 4):
@@ -92,54 +131,60 @@ def add_single(histograms: Histograms, share: int, block: int, node: int, first:
             for k in range(4):
                 scratch[(c + k) * PITCH + row[c + k]] += word
         for k in range(3):
-            if k >= rest:
+            if k >= count - fours:
                 break
             scratch[(fours + k) * PITCH + row[fours + k]] += word
     for copy in range(1, last_copy + 1):
-        spare = sums[copy * FEW_COLUMNS * PITCH :]
-        for at in range((last - first) * PITCH):
-            sums[at], spare[at] = sums[at] + spare[at], 0
+        _move(sums[copy * FEW_COLUMNS * PITCH :], sums, count * PITCH)
+    if start == JOINT_SCRATCH:
+        call(histograms.take_apart, histograms, share, first, last)
 
 
 @inline
-def _add_any(histograms: Histograms, share: int, rows: Ints, bins: Array, first: int, last: int, stride: int) -> None:
-    scratch, cells, pitch = histograms.scratch[share], histograms.cells, _tile_at(histograms, first).stride
+def _add_any(histograms: Histograms, scratch: Longs, rows: Ints, bins: Array, layout: Any, stride: int) -> None:
+    """`layout` gives the stride of the rows of `bins`, and a place for each of their columns."""
+    cells, (pitch, places) = histograms.cells, layout
     for i in range(len(rows)):
         row, soon = rows[i], rows[min(i + AHEAD, len(rows) - 1)]
         prefetch(bins, soon * pitch)
         prefetch(cells.words, soon * cells.row_stride)
-        for c in range(first, last):
-            _add_cell(cells, scratch, histograms.places[c].scratch + bins[row * pitch + c - first], row, stride)
+        for c in range(len(places)):
+            _add_cell(cells, scratch, places[c].scratch + bins[row * pitch + c], row, stride)
 
 
 @inline
-def _add_by_stride(histograms: Histograms, share: int, rows: Ints, bins: Array, first: int, last: int) -> None:
+def _add_by_stride(histograms: Histograms, scratch: Longs, rows: Ints, bins: Array, layout: Any) -> None:
     stride = _stride_of(histograms.cells)
     if stride == 1:
-        _add_any(histograms, share, rows, bins, first, last, 1)
+        _add_any(histograms, scratch, rows, bins, layout, 1)
     elif stride == 2:
-        _add_any(histograms, share, rows, bins, first, last, 2)
+        _add_any(histograms, scratch, rows, bins, layout, 2)
     elif stride == LABELLED:
-        _add_any(histograms, share, rows, bins, first, last, LABELLED)
+        _add_any(histograms, scratch, rows, bins, layout, LABELLED)
     elif stride == 4:
-        _add_any(histograms, share, rows, bins, first, last, 4)
+        _add_any(histograms, scratch, rows, bins, layout, 4)
     elif stride == 8:
-        _add_any(histograms, share, rows, bins, first, last, 8)
+        _add_any(histograms, scratch, rows, bins, layout, 8)
     else:
-        _add_any(histograms, share, rows, bins, first, last, max(stride, 16))
+        _add_any(histograms, scratch, rows, bins, layout, max(stride, 16))
 
 
 @kernel
 def add_narrow(histograms: Histograms, share: int, block: int, node: int, first: int, last: int) -> None:
-    tile, rows = _tile_at(histograms, first), rows_of(histograms.partition, block, node)
-    _add_by_stride(histograms, share, rows, view_at(tile.address + first - tile.first, np.uint8, -1), first, last)
+    rows = rows_of(histograms.partition, block, node)
+    bins, stride, count, start = _row_bytes(histograms, len(rows), first, last)
+    # All narrow columns lie PITCH apart, so the places of the first few will do.
+    scratch = histograms.scratch[share][start * histograms.cells.stride :]
+    _add_by_stride(histograms, scratch, rows, bins, (stride, histograms.places[:count]))
+    if start == JOINT_SCRATCH:
+        call(histograms.take_apart, histograms, share, first, last)
 
 
 @kernel
 def add_wide(histograms: Histograms, share: int, block: int, node: int, first: int, last: int) -> None:
     tile, rows = _tile_at(histograms, first), rows_of(histograms.partition, block, node)
     bins = view_at(tile.address + 2 * (first - tile.first), np.uint16, -1)
-    _add_by_stride(histograms, share, rows, bins, first, last)
+    _add_by_stride(histograms, histograms.scratch[share], rows, bins, (tile.stride, histograms.places[first:last]))
 
 
 @kernel

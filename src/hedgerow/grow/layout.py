@@ -1,10 +1,11 @@
 """Lay out the grower's memory, and decide how its work is shared. None of this changes the tree."""
 
 from itertools import pairwise
+from types import ModuleType
 
 import numpy as np
 
-from hedgerow.grow import histograms, levels, partition, screen, search
+from hedgerow.grow import histograms, labels, levels, partition, screen, search
 from hedgerow.grow.cells import Cells, padded
 from hedgerow.grow.column_draws import draw_columns
 from hedgerow.grow.growth import Growth
@@ -12,6 +13,7 @@ from hedgerow.grow.histograms import PITCH, PLACE, Histograms
 from hedgerow.grow.sapling import SPLIT
 from hedgerow.grow.scan import Scanner
 from hedgerow.grow.settings import Rules
+from hedgerow.runtime.lanes import HAS_AVX512_BYTES
 from hedgerow.runtime.team import Team
 from hedgerow.runtime.views import Array, aligned_empty, aligned_zeros, round_up
 from hedgerow.table.bins import LINE, TILE_BYTES, Bins, padded_sizes
@@ -25,9 +27,16 @@ BLOCK_ROWS_PER_BIN = 8  # From this many rows a share, merging the blocks' histo
 POOLED_BIN, POOLED_ENTRY, LISTED_ENTRY, LISTED_COLUMN, SCREENED_PAIR = 0.25, 0.1, 1.6, 80.0, 0.8
 
 
+def routing_for(bins: Bins, rules: Rules) -> ModuleType:
+    """The module whose steps send rows down the trees."""
+    all_narrow = bins.binning.n_narrow == len(bins.binning.columns)
+    fits = rules.max_leaves <= labels.MOST_LEAVES and all_narrow and not rules.until_pure and not bins.cluster_rows
+    return labels if fits and HAS_AVX512_BYTES else partition
+
+
 def batch_size(bins: Bins, cells: Cells, rules: Rules, shares: int, on_cluster: bool) -> int:
     """Splitting several nodes at once spreads the cost of handing work to the team, or to other machines."""
-    if (shares == 1 and not on_cluster) or rules.by_gain:
+    if rules.by_gain or (shares == 1 and not on_cluster and routing_for(bins, rules) is partition):
         return 1
     histogram_bytes = 8 * cells.channels * max(1, int(padded_sizes(bins.binning).sum()))
     if on_cluster:
@@ -55,9 +64,10 @@ def _plan_histograms(rows: partition.Partition, cells: Cells, slots: int) -> His
         pitches = sizes if is_sparse else np.maximum(sizes[first:last] + LINE, PITCH)
         places["tile"][first:last], places["scratch"][first:last] = number, pitches.cumsum() - pitches
     plane, most_bins = int(sizes.sum()) + 2 * LINE, int(sizes.max(initial=0)) + 2 * LINE
+    has_joints = bool(bins.joints.tiles["bytes"].any())
     channels, scratch_cells = (
         cells.outputs + 1 + cells.counted,
-        max(places["scratch"].max(initial=0) + most_bins, TILE_BYTES * PITCH),
+        max(places["scratch"].max(initial=0) + most_bins, (1 + has_joints) * TILE_BYTES * PITCH),
     )
     return Histograms(
         cells=cells,
@@ -70,6 +80,7 @@ def _plan_histograms(rows: partition.Partition, cells: Cells, slots: int) -> His
         listed_bins=aligned_zeros((shares, most_bins), np.int32),
         occupied=aligned_zeros((shares, round_up(most_bins // 64 + 1, 16)), np.int64),
         add_narrow=None,
+        take_apart=histograms.take_apart if has_joints else None,
         add_wide=histograms.add_sparse if is_sparse else histograms.add_wide if len(bins.wide) else None,
     )
 
@@ -127,6 +138,7 @@ def expect_sums(growth: Growth) -> None:
 def plan_growth(rows: partition.Partition, cells: Cells, rules: Rules, team: Team) -> Growth:
     found, n_columns = _plan_search(rows, cells, rules), len(rows.bins.binning.columns)
     by_blocks, mean_size = _sums_by_blocks(rows.bins, team.size), found.histograms.plane // max(1, n_columns)
+    routing = routing_for(rows.bins, rules)
     return Growth(
         team=team,
         search=found,
@@ -135,9 +147,11 @@ def plan_growth(rows: partition.Partition, cells: Cells, rules: Rules, team: Tea
         decks=np.empty((len(found.ranks), n_columns), np.int32),
         tally=aligned_zeros(8, np.int64),
         pooled_from=int(found.pooled_from.min(initial=NEVER)),
+        always_pooled_from=int(found.pooled_from.max(initial=0)),
         by_blocks_from=BLOCK_ROWS_PER_BIN * mean_size * team.size if by_blocks else NEVER,
-        gather_root=partition.gather_root,
-        split_batch=partition.split_batch,
+        gather_root=routing.gather_root,
+        split_batch=routing.split_batch,
+        list_rows=routing.list_rows,
         sum_blocks=search.sum_blocks if by_blocks else None,
         search_batch=search.search_batch,
         draw_columns=draw_columns if rules.draws else None,

@@ -4,11 +4,11 @@ import numpy as np
 
 from hedgerow.grow.cells import FINE, G_SCALE, H_SCALE, Cells, fine_units, output_rows, weight_parts
 from hedgerow.grow.formulas import best_step
-from hedgerow.grow.partition import Partition, mark_leaves
+from hedgerow.grow.partition import Partition
 from hedgerow.grow.sapling import N_LEAVES, N_LEVELS, N_NODES, UNSEEN
 from hedgerow.grow.settings import Rules
 from hedgerow.model.trees import GAIN, HESSIAN, WEIGHT, Nodes
-from hedgerow.runtime.bundle import Bundle, Routine
+from hedgerow.runtime.bundle import Bundle, Routine, call
 from hedgerow.runtime.kernels import inline, kernel
 from hedgerow.runtime.lanes import load, store, where
 from hedgerow.runtime.team import Team, share_out
@@ -26,12 +26,18 @@ class Leaves(Bundle):
     weight_scale: float
     copies: int  # Of each sum, a power of two: neighbouring rows of one leaf then need not wait for each other.
     sums: Longs2  # For each share: (leaves, outputs, copies, SUMS).
+    mark_leaves: Routine
     sum_leaves: Routine  # None if the caller fills in `sums`.
     order: Ints
     nodes: Nodes
     stats: Floats2
     values: Floats2
     levels: Ints
+
+
+def copies_for(sums: int, n_rows: int) -> int:
+    """As many as fit in the first-level cache and are worth adding up afterwards."""
+    return 1 << max(1, min(16, min(512, n_rows // 16) // sums)).bit_length() - 1
 
 
 @inline
@@ -54,7 +60,7 @@ def _sum_chunk(leaves: Leaves, sums: Longs, output: int, start: int, count: int)
 def sum_leaves(leaves: Leaves, block: int) -> None:
     """A row that was left out adds nothing, to whichever leaf it had in an earlier tree."""
     partition, sums, outputs = leaves.partition, leaves.sums[block], leaves.cells.outputs
-    mark_leaves(partition, block)
+    call(leaves.mark_leaves, partition, block)
     for at in range(partition.sapling.counts[N_LEAVES] * outputs * leaves.copies * SUMS):
         sums[at] = 0
     stop = partition.bounds[block + 1]

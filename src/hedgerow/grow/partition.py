@@ -27,7 +27,7 @@ from hedgerow.runtime.views import (
 from hedgerow.table.bins import Bins
 
 START, STOP = range(2)
-RUN = 128
+RUN, AHEAD = 128, 48
 
 
 class Partition(Bundle):
@@ -39,6 +39,8 @@ class Partition(Bundle):
     segments: Ints3  # (shares, nodes, 2): the part of `order` that holds a node's rows of one block.
     sides: Bytes2  # For each share, 1 for the bins that go left at the node in hand.
     leaf_of: Ints
+    labels: Bytes  # For `labels.py`: each row's node,
+    kept: Longs  # and a bit for each row with weight.
     unpacked: Shorts2  # For each share, one column of a sparse table,
     unpacked_column: Longs2  # and which it is.
 
@@ -49,10 +51,12 @@ class Partition(Bundle):
             sapling=sapling,
             bounds=bounds,
             weight=np.empty(0),
-            order=aligned_zeros((2, round_up(bins.n_rows + 32, 16)), np.int32),
+            order=aligned_zeros((2, round_up(bins.n_rows + 64 * shares + AHEAD, 16)), np.int32),
             segments=aligned_zeros((shares, round_up(len(sapling.buds), 8), 2), np.int32),
-            sides=aligned_zeros((shares, round_up(most_bins, 128)), np.uint8),
-            leaf_of=aligned_zeros(bins.n_rows, np.int32),
+            sides=aligned_zeros((shares, round_up(most_bins, 256)), np.uint8),
+            leaf_of=aligned_zeros(bins.n_rows + 64, np.int32)[: bins.n_rows],
+            labels=aligned_zeros(bins.n_rows + 64, np.uint8),
+            kept=aligned_zeros(bins.n_rows // 64 + 1, np.int64),
             unpacked=np.zeros((shares, bins.n_rows if len(bins.sparse.absent) else 0), np.uint16),
             unpacked_column=np.zeros((shares, 16), np.int64),
         )
@@ -62,6 +66,12 @@ class Partition(Bundle):
 def rows_of(partition: Partition, block: int, node: int) -> Ints:
     segment = partition.segments[block, node]
     return partition.order[partition.sapling.buds[node].depth & 1][segment[START] : segment[STOP]]
+
+
+@inline
+def rows_ahead(partition: Partition, block: int, node: int) -> Ints:
+    """For each of `rows_of`, a row to prefetch."""
+    return partition.order[partition.sapling.buds[node].depth & 1][partition.segments[block, node, START] + AHEAD :]
 
 
 @inline
@@ -105,7 +115,7 @@ def gather_root(partition: Partition, block: int) -> None:
 
 
 @helper
-def _list_sides(partition: Partition, block: int, split: Any) -> Bytes:
+def list_sides(partition: Partition, block: int, split: Any) -> Bytes:
     sides, sapling = partition.sides[block], partition.sapling
     for at in range(split.bin + 1):
         sides[at] = 1
@@ -141,7 +151,7 @@ def _divide(rows: Ints, column: tuple[Array, int], sides: Bytes, out: Ints) -> i
 @helper
 def _split_node(partition: Partition, block: int, node: int) -> None:
     bud, bins, segments = partition.sapling.buds[node], partition.bins, partition.segments[block]
-    rows, sides = rows_of(partition, block, node), _list_sides(partition, block, bud.split)
+    rows, sides = rows_of(partition, block, node), list_sides(partition, block, bud.split)
     start, column = segments[node, START], bud.split.column
     out = partition.order[1 - (bud.depth & 1)][start:]
     if column < len(bins.narrow):
@@ -165,7 +175,10 @@ def _mark(rows: Ints, column: tuple[Array, int], sides: Bytes, right_leaf: int, 
         leaf_of[row] = right_leaf - sides[column[0][row] ^ column[1]]
 
 
-@helper
+list_rows = None  # Every node has its list.
+
+
+@kernel
 def mark_leaves(partition: Partition, block: int) -> None:
     """Note the leaf of each row in the tree."""
     buds, bins, leaf_of = partition.sapling.buds, partition.bins, partition.leaf_of
@@ -178,7 +191,7 @@ def mark_leaves(partition: Partition, block: int) -> None:
             for i in range(len(rows)):
                 leaf_of[rows[i]] = leaf
             continue
-        sides, leaf = _list_sides(partition, block, bud.split), buds[bud.left + 1].leaf
+        sides, leaf = list_sides(partition, block, bud.split), buds[bud.left + 1].leaf
         if column < len(bins.narrow):
             _mark(rows, (bins.narrow[column], 0), sides, leaf, leaf_of)
         else:

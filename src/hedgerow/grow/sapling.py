@@ -24,7 +24,7 @@ BUD = np.dtype(
 holds its histogram, or is -1. A node `holds_rows` until they are partitioned among its children, which
 is skipped when both are sure to be leaves."""
 
-N_NODES, N_LEAVES, N_LEVELS, N_BATCH = range(4)
+N_NODES, N_LEAVES, N_LEVELS, N_BATCH, N_WANTED = range(5)
 Splits = Annotated[Array, View(SPLIT)]
 
 
@@ -32,4 +32,5 @@ class Sapling(Bundle):
     buds: Annotated[Array, View(BUD)]
     levels: Ints  # Each set is its size and then its level numbers, as in a finished tree.
     batch: Ints  # The nodes whose rows are to be partitioned next.
+    wanted: Ints  # The nodes whose rows are to be summed next.
     counts: Longs

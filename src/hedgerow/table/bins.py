@@ -21,6 +21,7 @@ from hedgerow.runtime.views import (
     view_at,
 )
 from hedgerow.table.edges import find_edges
+from hedgerow.table.joint import Joints, join_columns, no_joints
 from hedgerow.table.ladder import Ladders, find_bins, level_bin
 from hedgerow.table.sparse import DENSE, SparseBins, bin_sparse
 from hedgerow.table.table import Table, read_values
@@ -49,6 +50,7 @@ class Bins(Bundle):
     narrow: Bytes2
     wide: Shorts2
     tiles: Annotated[Array, View(TILE)]
+    joints: Joints
     sparse: SparseBins = DENSE  # A sparse table has only this, and one tile without memory.
     cluster_rows: int = 0  # On a cluster, the rows of all machines together.
 
@@ -125,7 +127,9 @@ def _bin_sparse_table(table: Table, binning: Binning, for_training: bool) -> Bin
         columns["has_missing"] = stored_gaps | ((sparse.absent == 0) & (np.diff(sparse.column_starts) < table.n_rows))
     narrow, wide = np.empty((0, 0), np.uint8), np.empty((0, 0), np.uint16)
     tiles = np.array([(0, 0, 0, len(columns))] if len(columns) else [], TILE)
-    return Bins(binning=binning, n_rows=table.n_rows, narrow=narrow, wide=wide, tiles=tiles, sparse=sparse)
+    return Bins(
+        binning=binning, n_rows=table.n_rows, narrow=narrow, wide=wide, tiles=tiles, joints=no_joints(1), sparse=sparse
+    )
 
 
 def _empty_bins(binning: Binning, n_rows: int, for_training: bool) -> Bins:
@@ -137,8 +141,16 @@ def _empty_bins(binning: Binning, n_rows: int, for_training: bool) -> Bins:
             stride = (1 << (last - first - 1).bit_length()) * for_training  # No row straddles two cache lines.
             memory.append(aligned_zeros(n_rows * stride * item_size + TILE_BYTES, np.uint8))  # Lanes read ahead.
             tiles.append((memory[-1].ctypes.data, stride, first, last))
-    narrow, wide = np.empty((n_narrow, n_rows), np.uint8), np.empty((n_columns - n_narrow, n_rows), np.uint16)
-    bins = Bins(binning=binning, n_rows=n_rows, narrow=narrow, wide=wide, tiles=np.array(tiles, TILE))
+    narrow = np.empty(n_narrow * n_rows + 64, np.uint8)[:-64].reshape(n_narrow, n_rows)
+    wide = np.empty((n_columns - n_narrow, n_rows), np.uint16)
+    bins = Bins(
+        binning=binning,
+        n_rows=n_rows,
+        narrow=narrow,
+        wide=wide,
+        tiles=np.array(tiles, TILE),
+        joints=no_joints(len(tiles)),
+    )
     bins.tile_memory = memory
     return bins
 
@@ -154,6 +166,7 @@ def bin_table(table: Table, binning: Binning, threads: int, for_training: bool =
     map_in_threads(lambda span: _fill(bins, table, *span), jobs, threads)
     if for_training:
         binning.columns["has_missing"] = np.concatenate([bins.narrow.min(axis=1), bins.wide.min(axis=1)]) == 0
+        bins.joints = join_columns(binning.columns, bins.narrow, bins.tiles)
     return bins
 
 
@@ -181,4 +194,5 @@ def join_bins(binning: Binning, narrow: list[Array], wide: list[Array], for_trai
         np.concatenate(wide, axis=1, out=bins.wide)
     if for_training:
         _copy_to_tiles(bins)
+        bins.joints = join_columns(binning.columns, bins.narrow, bins.tiles)
     return bins
