@@ -7,7 +7,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from hedgerow import AdaBoostClassifier, RandomForestClassifier, RandomForestRegressor
-from hedgerow.grow import layout
+from hedgerow.grow import labels, layout
+from hedgerow.table import joint
 from made_up import classifier, curve, mixed, one_exact_tree, regressor, thirds
 
 
@@ -146,3 +147,25 @@ def test_each_way_to_search_gives_the_same_model(name, costs, monkeypatch):
         monkeypatch.setattr(layout, cost, value)
     for expected, found in zip(usual, fitted_arrays(name), strict=True):
         assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize("name", [*MODELS, "wide cells"])
+@pytest.mark.parametrize("threads", [1, 3])
+def test_labels_and_joint_bytes_do_not_change_the_model(name, threads, monkeypatch):
+    random = np.random.default_rng(0)
+    X = random.integers(np.resize([2, 2, 3, 5, 11, 40, 200], 45), size=(9_001, 45)).astype(float)
+    y = X[:, ::4].sum(axis=1) + X[:, 1] * X[:, 4] + random.normal(size=len(X))
+    X[:, ::3][random.random((len(X), 15)) < 0.1] = np.nan
+    weight = 10 ** random.uniform(-6, 6, len(X)) if name == "wide cells" else None
+
+    def fitted():
+        model = MODELS.get(name, regressor)().set_params(n_jobs=threads, categorical_features=[4, 5], max_depth=6)
+        return model.fit(X, thirds(y) if hasattr(model, "predict_proba") else y, weight).model_
+
+    usual = fitted()
+    monkeypatch.setattr(labels, "MOST_LEAVES", 0)
+    monkeypatch.setattr(joint, "FEWEST_VALUES", 1000)
+    plain = fitted()
+    for part in ("nodes", "stats", "values", "levels"):
+        assert_array_equal(getattr(usual.trees, part), getattr(plain.trees, part))
+    np.testing.assert_equal(usual.extras, plain.extras)

@@ -107,8 +107,8 @@ class LocalBackend:
     def sample(self, key: int, fraction: float) -> None:
         """Choose the rows for the trees of one round."""
         self.row_sample = self.row_sample or RowSample(self.scores.weight, self.scores.bounds)
-        self.weight = self.row_sample.draw(self.team, key, fraction)
-        self.grower.weigh(self.weight, self.repeats, self.scores.total_weight)
+        self.weight, total, kept = self.row_sample.draw(self.team, key, fraction)
+        self.grower.thin(self.weight, total, kept)
 
     def keep_row_losses(self) -> None:
         self.scores.row_losses = np.zeros(round_up(self.bins.n_rows, CHUNK))

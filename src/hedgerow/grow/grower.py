@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from hedgerow.grow import histograms, partition, scan, screen
-from hedgerow.grow.cells import Cells, Gradients, padded
+from hedgerow.grow.cells import NO_WEIGHTS, Cells, Gradients, padded
 from hedgerow.grow.growth import grow_tree
 from hedgerow.grow.layout import batch_size, plan_growth, routing_for
 from hedgerow.grow.leaves import SUMS, Leaves, copies_for, finish_tree, sum_leaves
@@ -81,13 +81,16 @@ class Grower:
 
     def weigh(self, weight: Array | None, repeats: bool, most: float | None = None) -> None:
         """Set the row weights for the trees to come. `most` is a bound on their sum over all machines."""
-        gradients, n_rows = self.cells.gradients, self.partition.bins.n_rows
-        gradients.weight, gradients.repeats = np.empty(0) if weight is None else weight, repeats
+        n_rows, self.cells.gradients.repeats = self.partition.bins.n_rows, repeats
         total, kept = (n_rows, n_rows) if weight is None else (float(weight.sum()), int(np.count_nonzero(weight)))
-        self.leaves_out = kept < n_rows
-        self.partition.weight = gradients.weight if self.leaves_out else np.empty(0)
         self.leaves.weight_scale = 2.0 ** (30 - math.frexp(most or total)[1])
-        self.counted_rows = total if repeats else kept
+        self.thin(NO_WEIGHTS if weight is None else weight, total, kept)
+
+    def thin(self, weight: Array, total: float, kept: int) -> None:
+        """Go on with a sample of the weights, whose sum and count are known."""
+        self.cells.gradients.weight, self.leaves_out = weight, kept < self.partition.bins.n_rows
+        self.partition.weight = weight if self.leaves_out else NO_WEIGHTS
+        self.counted_rows = total if self.cells.gradients.repeats else kept
 
     def grow(self, key: int, rate: float = 1.0, first_output: int = 0) -> Tree:
         """Afterwards `partition.leaf_of` gives the leaf of every row with weight."""

@@ -84,14 +84,14 @@ def _pack_any(cells: Cells, share: int) -> None:
                 words[i * stride + word] = cells.counted and word == outputs + cells.wide
 
 
-def _rescaled(scale: float, total: int, roundings: float, too_high: set[float]) -> float:
+def _rescaled(scale: float, total: int, roundings: float, too_high: list[float]) -> float:
     """A step towards the largest power of two at which the rounded magnitudes sum to at most the limit."""
     if total > LIMIT:
         if scale < 1e-290:
             raise ValueError(
                 "the loss gave a gradient or hessian that is not finite; check y, the weights and the loss"
             )
-        too_high.add(scale)
+        too_high.append(scale)
         return scale / (2.0 if total < 2**32 else 2.0**12)
     if 2 * total - roundings > LIMIT or 2 * scale in too_high or scale > 1e290:
         return scale
@@ -109,7 +109,8 @@ def fill_cells(cells: Cells, team: Team) -> list[int]:
 
 def pack(cells: Cells, fill: Callable[[], list[int]], n_rows: float) -> None:
     """Call `fill` until the scales and the layout are right. It starts from those of the last tree."""
-    roundings, too_high = n_rows * cells.row_outputs, (set[float](), set[float]())
+    roundings = n_rows * cells.row_outputs
+    too_high: tuple[list[float], list[float]] = [], []
     while True:
         *totals, coarse = fill()
         tried = cells.scales.tolist()

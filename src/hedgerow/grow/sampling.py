@@ -7,8 +7,9 @@ from hedgerow.runtime.bundle import Bundle
 from hedgerow.runtime.draws import below
 from hedgerow.runtime.kernels import kernel
 from hedgerow.runtime.lanes import where
+from hedgerow.runtime.maths import small_integer
 from hedgerow.runtime.team import Team
-from hedgerow.runtime.views import Array, Floats, Floats2, Longs, round_up
+from hedgerow.runtime.views import Array, Floats, Floats2, Longs, Longs2, round_up
 from hedgerow.table.sums import exact_total
 
 DRAW_RANGE = 2**31
@@ -22,6 +23,7 @@ class RowSample(Bundle):
     left_out: Floats  # The weights of the other rows.
     values: Floats
     sums: Floats2  # By chunk, so that their order is fixed.
+    counts: Longs2  # For each block: the sum of the drawn weights, if they are whole numbers, and the rows.
     key: int = 0
     limit: int = 0
 
@@ -30,14 +32,23 @@ class RowSample(Bundle):
         sums = np.zeros((2, len(drawn) // CHUNK))
         numbers = np.arange(0, len(drawn), CHUNK, dtype=np.int64)
         super().__init__(
-            weight=weight, bounds=bounds, numbers=numbers, drawn=drawn, left_out=left_out, values=drawn, sums=sums
+            weight=weight,
+            bounds=bounds,
+            numbers=numbers,
+            drawn=drawn,
+            left_out=left_out,
+            values=drawn,
+            sums=sums,
+            counts=np.zeros((len(bounds) - 1, 2), np.int64),
         )
+        self._weights = drawn[: bounds[-1]]
 
-    def draw(self, team: Team, key: int, fraction: float) -> Array:
-        """The weights, with 0 for each row left out. Every row is kept with probability `fraction`."""
+    def draw(self, team: Team, key: int, fraction: float) -> tuple[Array, int, int]:
+        """Keep each row with probability `fraction`. Gives the weights, 0 if left out, and their `counts`."""
         self.key, self.limit = key, round(fraction * DRAW_RANGE)
         team.run(_draw_rows, self)
-        return self.drawn[: self.bounds[-1]]
+        total, kept = map(sum, zip(*self.counts.tolist(), strict=True))
+        return self._weights, total, kept
 
     def sum_left_out(self, team: Team, values: Array) -> Array:
         """(2, chunks): the weighted `values`, which are padded to whole chunks, and the weights."""
@@ -60,13 +71,15 @@ def draw_with_replacement(n_rows: int, draws: int, weight: Array | None, seed: l
 
 @kernel
 def _draw_rows(sample: RowSample, block: int) -> None:
-    stop = sample.bounds[block + 1]
+    stop, total, kept = sample.bounds[block + 1], 0, 0
     for start in range(sample.bounds[block], stop, CHUNK):
         skipped = sample.numbers[start // CHUNK] - start
         for row in range(start, min(start + CHUNK, stop)):
             weight = sample.weight[row] if len(sample.weight) else 1.0
             drawn = where(below(sample.key, row + skipped, DRAW_RANGE) < sample.limit, weight, 0.0)
             sample.drawn[row], sample.left_out[row] = drawn, weight - drawn
+            total, kept = total + small_integer(drawn), kept + (drawn > 0.0)
+    sample.counts[block, 0], sample.counts[block, 1] = total, kept
 
 
 @kernel

@@ -21,7 +21,7 @@ from hedgerow.runtime.views import (
     view_at,
 )
 from hedgerow.table.edges import find_edges
-from hedgerow.table.joint import Joints, join_columns, no_joints
+from hedgerow.table.joint import Joints, join_columns
 from hedgerow.table.ladder import Ladders, find_bins, level_bin
 from hedgerow.table.sparse import DENSE, SparseBins, bin_sparse
 from hedgerow.table.table import Table, read_values
@@ -128,7 +128,7 @@ def _bin_sparse_table(table: Table, binning: Binning, for_training: bool) -> Bin
     narrow, wide = np.empty((0, 0), np.uint8), np.empty((0, 0), np.uint16)
     tiles = np.array([(0, 0, 0, len(columns))] if len(columns) else [], TILE)
     return Bins(
-        binning=binning, n_rows=table.n_rows, narrow=narrow, wide=wide, tiles=tiles, joints=no_joints(1), sparse=sparse
+        binning=binning, n_rows=table.n_rows, narrow=narrow, wide=wide, tiles=tiles, joints=Joints(1), sparse=sparse
     )
 
 
@@ -149,7 +149,7 @@ def _empty_bins(binning: Binning, n_rows: int, for_training: bool) -> Bins:
         narrow=narrow,
         wide=wide,
         tiles=np.array(tiles, TILE),
-        joints=no_joints(len(tiles)),
+        joints=Joints(len(tiles)),
     )
     bins.tile_memory = memory
     return bins

@@ -23,9 +23,10 @@ class Joints(Bundle):
     tiles: Annotated[Array, View(JOINT_TILE)]
     digits: Annotated[Array, View(DIGIT)]  # In each tile's range of columns: by byte, the highest place first.
 
-
-def no_joints(n_tiles: int) -> Joints:
-    return Joints(tiles=np.array([(0, 0, 0, NEVER)] * n_tiles, JOINT_TILE), digits=np.empty(0, DIGIT))
+    def __init__(self, n_tiles: int) -> None:
+        """At first no tile has a second form."""
+        super().__init__(tiles=np.array([(0, 0, 0, NEVER)] * n_tiles, JOINT_TILE), digits=np.empty(0, DIGIT))
+        self.memory: list[Array] = []
 
 
 def _share_bytes(radices: dict[int, int], most_values: int) -> list[list[int]]:
@@ -58,9 +59,9 @@ def _fill(narrow: Array, digits: Array, address: int, stride: int) -> None:
 
 def join_columns(columns: Array, narrow: Array, tiles: Array) -> Joints:
     """`columns` and `tiles` are those of the bins."""
-    joints, n_rows = no_joints(len(tiles)), narrow.shape[1]
+    joints, n_rows = Joints(len(tiles)), narrow.shape[1]
     lowest, most_values = 1 - columns["has_missing"], min(256, n_rows // ROWS_PER_VALUE)
-    radices, joints.digits, joints.memory = columns["size"] - lowest, np.zeros(len(narrow), DIGIT), []
+    radices, joints.digits = columns["size"] - lowest, np.zeros(len(narrow), DIGIT)
     for number, (first, last) in enumerate(tiles[["first", "last"]].tolist()):
         own = dict(enumerate(radices[first:last].tolist(), first))
         if (
