@@ -1,5 +1,6 @@
 """`hedgerow train`."""
 
+from glob import glob
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 import polars as pl
 
 import hedgerow
+from hedgerow.cli.cluster import refuse_unsupported, train_on_cluster
 from hedgerow.cli.methods import METHODS, make_estimator, parameter_options, with_log_link
 from hedgerow.cli.options import OUTPUT, TABLE, file_options, role_options, take
 from hedgerow.cli.output import check_output, unused_path
@@ -29,25 +31,36 @@ def _save_report(problem: Problem, model: Any, held: Array, path: str) -> None:
 
 
 @click.command()
-@click.argument("file", type=TABLE)
+@click.argument("file")
 @role_options
 @click.option("--exposure", metavar="COLUMN", help="What each count is in proportion to, such as the years insured.")
 @click.option("--out", type=OUTPUT, metavar="MODEL", help="Where to save the model; by default, named after FILE.")
 @click.option("--report", type=OUTPUT, metavar="PAGE", help="Also write an HTML report on held-out rows.")
 @click.option("--method", type=click.Choice(list(METHODS)), default="boosting", show_default=True)
+@click.option(
+    "--scheduler", metavar="ADDRESS", help="Fit on this Dask cluster. FILE is then a pattern of Parquet files."
+)
 @file_options
 @parameter_options(shared_only=False)
-def train(file: str, out: str | None, report: str | None, method: str, **options: Any) -> None:
+def train(file: str, out: str | None, report: str | None, method: str, scheduler: str | None, **options: Any) -> None:
     """Fit a model to a table, score it on held-out rows and save it.
 
     FILE is CSV, TSV, Excel, Parquet or JSON Lines, perhaps gzipped, or - for standard input.
     The saved model is fitted to all rows.
     """
+    choices, roles = take(Choices, options), take(Roles, options)
+    if scheduler:
+        refuse_unsupported(choices, roles, report, method)
+        out = out or unused_path("model", ".hedgerow")
+        check_output(out, "--out", glob(file))
+        train_on_cluster(file, scheduler, out, roles, options)
+        return
+    context = click.get_current_context()
+    TABLE.convert(file, context.command.params[0], context)
     out = out or unused_path("model" if file == "-" else Path(file.removesuffix(".gz")).stem, ".hedgerow")
     check_output(out, "--out", [file])
     if report:
         check_output(report, "--report", [file, out])
-    choices, roles = take(Choices, options), take(Roles, options)
     options = with_log_link(method, options) if roles.exposure else options
     problem = read_problem(file, choices, roles, method == "boosting" and options["n_estimators"] in (None, "auto"))
     rows, estimator = problem.rows, make_estimator(method, problem.target.task, options)

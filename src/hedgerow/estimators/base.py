@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -22,11 +22,11 @@ from hedgerow.model.plain import from_plain, to_plain
 from hedgerow.model.row import raw_of_row
 from hedgerow.runtime.threads import thread_count
 from hedgerow.runtime.views import Array
-from hedgerow.table.columns import read_table
+from hedgerow.table.columns import is_dask, read_table
 from hedgerow.table.dataset import Dataset
 from hedgerow.table.schema import Schema
 from hedgerow.table.table import Table
-from hedgerow.table.weights import normalise, read_weights
+from hedgerow.table.weights import class_sums, normalise, read_weights
 
 MAX_ROWS, MAX_COLUMNS, MAX_THREADS = 2_000_000_000, 5_000_000, 1024
 
@@ -39,6 +39,20 @@ class Training:
     classes: Array | None
     kept: Array | slice
     n_given: int
+
+
+def check_shape(n_rows: int, n_columns: int) -> None:
+    if not n_rows or not n_columns:
+        lacking, shape = "feature" if n_rows else "sample", (n_rows, n_columns)
+        raise ValueError(f"X has 0 {lacking}(s) (shape={shape}) while a minimum of 1 is required.")
+    for count, what, limit in ((n_rows, "rows", MAX_ROWS), (n_columns, "columns", MAX_COLUMNS)):
+        if count > limit:
+            raise ValueError(f"X has {count:,} {what}, and the limit is {limit:,}")
+
+
+def check_magnitude(target: Array) -> None:
+    if not np.abs([target.min(), target.max()]).max() <= MAX_MAGNITUDE:
+        raise ValueError(f"y holds values beyond {MAX_MAGNITUDE:g}; rescale it")
 
 
 @with_parameters
@@ -79,8 +93,13 @@ class TreeEnsemble(BaseEstimator):
         """The target as (targets, rows), and the labels that it numbers if it holds classes."""
         raise NotImplementedError
 
+    def _class_factors(self, classes: Any, targets: int, sums: Callable[[], Array]) -> Array | None:
+        """What each class's weights are multiplied by. `sums` gives their exact sums so far."""
+        return None
+
     def _weigh_classes(self, target: Array, classes: Any, weight: Array | None) -> Array | None:
-        return weight
+        factors = self._class_factors(classes, len(target), lambda: class_sums(target[0], weight, len(classes)))
+        return weight if factors is None else factors[target[0].astype(np.intp)] * (1.0 if weight is None else weight)
 
     def _keep_classes(self, target: Array, classes: Any) -> tuple[Array, Array | None]:
         """Drop the classes that have no rows left."""
@@ -89,14 +108,14 @@ class TreeEnsemble(BaseEstimator):
     def _read_training(self, X: Any, y: Any, sample_weight: Any, schema: Schema | None = None) -> Training:
         """Rows of weight 0 are dropped here, before they can shape a level, a bin or a class."""
         self._validate_params()
+        if is_dask(X):
+            raise ValueError(
+                f"{type(self).__name__} cannot be fitted on a Dask cluster; "
+                "GradientBoostingRegressor and GradientBoostingClassifier can"
+            )
         raw = read_table(X) if schema is None else schema.find_columns(X, type(self).__name__)
         n_rows = raw.n_rows
-        if not n_rows or not raw.n_columns:
-            lacking, shape = "feature" if n_rows else "sample", (n_rows, raw.n_columns)
-            raise ValueError(f"X has 0 {lacking}(s) (shape={shape}) while a minimum of 1 is required.")
-        for count, what, limit in ((n_rows, "rows", MAX_ROWS), (raw.n_columns, "columns", MAX_COLUMNS)):
-            if count > limit:
-                raise ValueError(f"X has {count:,} {what}, and the limit is {limit:,}")
+        check_shape(n_rows, raw.n_columns)
         target, classes = self._read_target(y, "y", n_rows)
         weight = self._weigh_classes(target, classes, read_weights(sample_weight, n_rows))
         kept: Array | slice = slice(None)
@@ -104,8 +123,7 @@ class TreeEnsemble(BaseEstimator):
             kept = np.flatnonzero(weight)
             raw, target, weight = raw.take(kept), target[:, kept], weight[kept]
         target, classes = self._keep_classes(target, classes)
-        if not np.abs([target.min(), target.max()]).max() <= MAX_MAGNITUDE:
-            raise ValueError(f"y holds values beyond {MAX_MAGNITUDE:g}; rescale it")
+        check_magnitude(target)
         schema = schema or Schema.infer(raw, self.categorical_features)
         data = Dataset(schema, schema.encode(raw), np.require(target, np.float64, ["C", "A"]), normalise(weight))
         return Training(data, classes, kept, n_rows)

@@ -45,7 +45,7 @@ class GradientBoostingRegressor(GradientBoosting, Regressor):
         None, [Interval(Real, 1, 2, closed="neither"), None], "From 1 (Poisson) to 2 (gamma); 1.5 by default."
     )
 
-    _several_targets = True
+    _several_targets = _fits_on_cluster = True
 
     def _loss(self, training: Training, chosen: dict[str, Any]) -> Loss:
         loss, targets = chosen["loss"], len(training.data.target)
@@ -92,7 +92,7 @@ class GradientBoostingClassifier(GradientBoosting, ScoringClassifier, WeighingCl
         f'"log_loss", which "auto" is too, {OBJECT_LOSS}, where y holds class numbers.',
     )
 
-    _several_targets = True
+    _several_targets = _fits_on_cluster = True
 
     def _loss(self, training: Training, chosen: dict[str, Any]) -> Loss:
         n_classes, target = len(np.asarray(training.classes)), training.data.target

@@ -27,11 +27,12 @@ from hedgerow.estimators.targets import read_groups, read_offset, recode_labels
 from hedgerow.losses.base import Loss
 from hedgerow.methods.booster import Booster, Member
 from hedgerow.methods.boosting import History, Schedule, Watched
-from hedgerow.methods.holdout import hold_out, places
-from hedgerow.methods.intervals import with_intervals
+from hedgerow.methods.holdout import NOTHING_HELD, held_rows, spread_rows
+from hedgerow.methods.intervals import MOST_ROWS, with_intervals
 from hedgerow.methods.recipe.recipe import Recipe
 from hedgerow.model.model import Model
 from hedgerow.runtime.views import Array
+from hedgerow.table.columns import is_dask
 from hedgerow.table.dataset import Dataset
 from hedgerow.table.weights import read_weights
 
@@ -47,6 +48,7 @@ TEXTBOOK: dict[str, Any] = {
     "n_iter_no_change": 30,
 }
 VALIDATION_FRACTION = 0.2
+STRATIFIED = ("logit", "softmax")
 
 
 def _or_auto(name: str, valid: list[Any], meaning: str) -> Any:
@@ -111,6 +113,7 @@ class GradientBoosting(TreeEnsemble):
     warm_start: bool = parameter(False, ["boolean"], "Keep the fitted rounds, and add more up to `n_estimators`.")
 
     _takes_offset = True
+    _fits_on_cluster = False
 
     def _loss(self, training: Training, chosen: dict[str, Any]) -> Loss:
         raise NotImplementedError
@@ -133,7 +136,16 @@ class GradientBoosting(TreeEnsemble):
         groups_val: Any = None,
         offset_val: Any = None,
     ) -> Self:
-        """Rows that share an id in `groups` stay on one side of a split. `offset` is added to the raw score."""
+        """Rows that share an id in `groups` stay on one side of a split. `offset` is added to the raw score.
+
+        A Dask data frame or array stays on its cluster: see docs/scale.md.
+        """
+        if is_dask(X) and self._fits_on_cluster:
+            from hedgerow.estimators.cluster.fit import fit_on_cluster
+
+            others = {"groups": groups, "offset": offset, "groups_val": groups_val, "offset_val": offset_val}
+            self.model_: Model = fit_on_cluster(self, (X, y, sample_weight), (X_val, y_val, sample_weight_val), others)
+            return self
         earlier = self.model_ if self.warm_start and "model_" in vars(self) else None
         training = self._read_training(X, y, sample_weight, earlier.schema if earlier else None)
         make_booster = partial(self._booster, training, self._watched(X_val is not None), self._seed())
@@ -154,9 +166,10 @@ class GradientBoosting(TreeEnsemble):
                 member = self._member(data, validation, booster)
                 model = replace(booster, after_round=self._after_round(tick)).fit([member], earlier)
                 if (held := member.validation) is not None and training.classes is None:
+                    held = held.take(spread_rows(held.table.n_rows, MOST_ROWS))
                     raw = model.raw(held.table, self._threads, held.offset)
                     model = with_intervals(model, booster, held, raw, data, adaptive=False)
-        self.model_: Model = self._complete(model, data)
+        self.model_ = self._complete(model, data)
         return self
 
     def _unset(self, name: str) -> tuple[Any, ...]:
@@ -212,9 +225,9 @@ class GradientBoosting(TreeEnsemble):
     def _member(self, data: Dataset, validation: Dataset | None, booster: Booster) -> Member:
         if validation is not None or booster.schedule.stop_on in (None, "oob_loss"):
             return Member(data, validation)
-        place = places(data, data.groups, booster.loss.link in ("logit", "softmax"), booster.schedule.seed)
-        if not (held := hold_out(place, self.validation_fraction or VALIDATION_FRACTION)).any():
-            raise ValueError("early_stopping has no rows to hold out: there is 1 sample or group, or 1 in each class")
+        stratify, fraction = booster.loss.link in STRATIFIED, self.validation_fraction or VALIDATION_FRACTION
+        if not (held := held_rows(data, stratify, fraction, booster.schedule.seed)).any() or held.all():
+            raise ValueError(NOTHING_HELD)
         return Member(data.take(np.flatnonzero(~held)), data.take(np.flatnonzero(held)))
 
     def _watched(self, has_validation: bool) -> Watched | None:

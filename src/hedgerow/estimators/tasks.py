@@ -1,15 +1,17 @@
 """The two common tasks: how a regressor and a classifier read their target and give their predictions."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 
 from hedgerow.estimators.base import TreeEnsemble
+from hedgerow.estimators.lazy import lazy_on_dask
 from hedgerow.estimators.parameters import one_of, parameter, with_parameters
 from hedgerow.estimators.targets import read_labels, read_numbers
 from hedgerow.runtime.views import Array
+from hedgerow.table.sums import rounded
 from hedgerow.table.weights import read_weights
 
 
@@ -35,6 +37,7 @@ class Regressor(RegressorMixin, TreeEnsemble):
         tags.target_tags.multi_output = self._several_targets
         return tags
 
+    @lazy_on_dask
     def predict(self, X: Any, *, offset: Any = None) -> Array:
         return flat_if_single(self._model.response(self._raw(X, offset)))
 
@@ -73,6 +76,7 @@ class Classifier(ClassifierMixin, TreeEnsemble):
     def _labels(self, raw: Array) -> Array:
         return labels_from(self._model.response(raw), self._model.link, np.asarray(self._model.classes))
 
+    @lazy_on_dask
     def predict(self, X: Any, *, offset: Any = None) -> Array:
         return self._labels(self._raw(X, offset))
 
@@ -83,6 +87,7 @@ class Classifier(ClassifierMixin, TreeEnsemble):
     def predict_proba_row(self, row: Mapping[Any, Any], *, offset: Any = None) -> Array:
         return np.asarray(self._probabilities(self._raw_of_row(row, offset))[0])
 
+    @lazy_on_dask
     def predict_proba(self, X: Any, *, offset: Any = None) -> Array:
         """(rows, classes), in the order of `classes_`."""
         return self._probabilities(self._raw(X, offset))
@@ -103,19 +108,16 @@ class WeighingClassifier(Classifier):
         'A weight for each label, or "balanced" to make the classes weigh alike.',
     )
 
-    def _weigh_classes(self, target: Array, classes: Any, weight: Array | None) -> Array | None:
+    def _class_factors(self, classes: Any, targets: int, sums: Callable[[], Array]) -> Array | None:
         if self.class_weight is None:
-            return weight
-        if len(target) > 1:
+            return None
+        if targets > 1:
             raise ValueError("class_weight cannot be used with several labels for each row; use sample_weight")
-        codes = target[0].astype(np.intp)
         if isinstance(self.class_weight, dict):
             factors = [self.class_weight.get(label, 1.0) for label in classes.tolist()]
-            by_class = np.asarray(read_weights(factors, len(classes), "class_weight"))
-        else:
-            totals = np.bincount(codes, weight, len(classes))
-            by_class = totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
-        return np.asarray(by_class[codes] * (1.0 if weight is None else weight))
+            return read_weights(factors, len(classes), "class_weight")
+        totals = rounded(sums())
+        return np.asarray(totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf))
 
     def _keep_classes(self, target: Array, classes: Any) -> tuple[Array, Array]:
         for label in self.class_weight if isinstance(self.class_weight, dict) else ():
@@ -127,6 +129,7 @@ class WeighingClassifier(Classifier):
 class ScoringClassifier(Classifier):
     """A classifier whose trees add up to a score."""
 
+    @lazy_on_dask
     def decision_function(self, X: Any, *, offset: Any = None) -> Array:
         """The raw score: one for each class, or with two classes one that is positive for the second."""
         return flat_if_single(self._raw(X, offset))

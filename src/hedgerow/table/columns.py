@@ -62,8 +62,17 @@ class RawTable:
         return RawTable([replace(column, values=column.values[rows]) for column in self.columns], len(rows), self.named)
 
 
+def is_dask(value: Any) -> bool:
+    return hasattr(type(value), "__dask_graph__") and type(value).__module__.startswith("dask")
+
+
 def read_table(X: Any, wanted: list[Name] | None = None) -> RawTable:
     """From a frame, read the `wanted` columns in that order, or all. An array is always read whole."""
+    if is_dask(X):
+        raise ValueError(
+            "X is a Dask collection, which only fit, predict, predict_proba and decision_function take; "
+            "compute it, or a sample of it, first"
+        )
     if issparse(X):
         if X.ndim != 2 or X.dtype.kind == "c":
             raise ValueError(f"a sparse X must be a table of real numbers, but is {X.dtype} with the shape {X.shape}")

@@ -8,7 +8,7 @@ from hedgerow.runtime.maths import bits_of
 from hedgerow.runtime.views import Array, on_stack
 from hedgerow.table.table import Table, read_values
 
-SAMPLE_ROWS = 20_000
+SAMPLE_ROWS, COMMON_ROWS = 20_000, 32
 CHANCE = 0.1  # Equal rows are copies if independent columns would give less than this share of them.
 
 
@@ -21,6 +21,49 @@ def _hash_rows(table: Table, hashes: Array) -> None:
             read_values(table, column, start, values)
             for i in range(len(values)):
                 hashes[start + i] = mix(hashes[start + i], bits_of(values[i] + 0.0) if values[i] == values[i] else -1)
+
+
+class Recurrence:
+    """Tells copies from chance by a sample, for a table that is only seen a block at a time.
+
+    Its values are taken to be independent. Rows that are then unlikely to recur are copies of any that equal them.
+    """
+
+    def __init__(self, sample: Table, target: Array, n_rows: int) -> None:
+        tables = [sample, Table(target, sample.n_rows)]
+        self.n_rows = n_rows
+        self.shares = [[_common_values(table.column(index)) for index in range(table.n_columns)] for table in tables]
+        hashes = np.zeros(sample.n_rows, np.int64)
+        _hash_rows(sample, hashes)
+        distinct, counts = np.unique(hashes, return_counts=True)
+        self.commonplace = distinct[counts > sample.n_rows // 100]
+
+    def keys(self, table: Table, target: Array, first_row: int) -> Array:
+        """A number for each row that its copies share: a hash of its values, or else its own number."""
+        keys, hashes = np.arange(first_row, first_row + table.n_rows), np.zeros(table.n_rows, np.int64)
+        _hash_rows(table, hashes)
+        undecided = np.flatnonzero(~np.isin(hashes, self.commonplace))
+        expected = np.full(len(undecided), float(self.n_rows))
+        for part, shares in zip([table, Table(target, table.n_rows)], self.shares, strict=True):
+            if part is not table:
+                _hash_rows(part, hashes)
+            for index, (common, share) in enumerate(shares):
+                if len(undecided):
+                    values = part.take(undecided).column(index)
+                    at = common.searchsorted(values)
+                    expected *= share[np.where((common[at] == values) | np.isnan(values), at, -1)]
+                    rare = expected < 2 * CHANCE
+                    keys[undecided[rare]] = hashes[undecided[rare]]
+                    undecided, expected = undecided[~rare], expected[~rare]
+        return keys
+
+
+def _common_values(sample: Array) -> tuple[Array, Array]:
+    """The common values, ending in NaN, and their shares of the rows. One more share is that of any other value."""
+    values, counts = np.unique(np.append(sample.astype(np.float64), np.nan), return_counts=True)
+    common = (counts >= COMMON_ROWS) | np.isnan(values)
+    others = counts[~common].mean() if not common.all() else 1.0
+    return values[common], np.append(counts[common], others) / len(sample)
 
 
 def _unlikely_repeats(tables: list[Table]) -> tuple[Array, Array]:

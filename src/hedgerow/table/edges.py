@@ -1,5 +1,7 @@
 """Choose the thresholds between the bins of numeric columns."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from hedgerow.runtime.bundle import Bundle
@@ -134,28 +136,53 @@ def _columns_at_once(table: Table) -> int:
     return int(np.clip(VALUES_AT_ONCE * table.n_columns // (table.sparse.nnz + 1), 1, 2**16))
 
 
-def find_edges(table: Table, columns: Array, max_bins: int, weight: Array | None, threads: int) -> list[Array]:
-    """Ascending thresholds for each of `columns`, with `x <= threshold` on the lower side.
+def _cut_columns(
+    table: Table, columns: Array, max_bins: int, repeats: Array | None, threads: int
+) -> list[tuple[Array, int]]:
+    jobs = spans(len(columns), _columns_at_once(table), threads)
+    parts = map_in_threads(lambda span: _edges(table, columns[span[0] : span[1]], max_bins, repeats), jobs, threads)
+    return [pair for part in parts for pair in zip(*part, strict=True)]
 
-    They come from a sample of the rows. A column with bins to spare is read in full, so that a rare
-    value gets its own bin too.
-    """
+
+def sample_places(total: int, max_bins: int) -> Array:
+    """Ascending places among `total` rows, in which a row counts as often as it is repeated."""
+    size = min(total, max(SAMPLE_ROWS, SAMPLE_ROWS_PER_BIN * max_bins))
+    if size == total:
+        return np.arange(total)
+    return (np.arange(size) * total + np.random.default_rng(0).integers(total, size=size)) // size
+
+
+def rows_at(places: Array, repeats: Array | None) -> Array:
+    return places if repeats is None else np.searchsorted(repeats.cumsum(), places, "right")
+
+
+def edges_of_counts(values: Array, counts: Array, max_bins: int) -> Array:
+    """For one column, from its distinct values and how often each occurs."""
+    return _edges(
+        Table([np.append(values, np.nan)], len(values) + 1), np.zeros(1, np.int64), max_bins, np.append(counts, 0.0)
+    )[0][0]
+
+
+def edges_from_sample(
+    sample: Table, total: int, columns: Array, max_bins: int, in_full: Callable[[Array], list[Array]], threads: int
+) -> list[Array]:
+    """A column with bins to spare is read `in_full`, so that a rare value gets its own bin too."""
+    found = _cut_columns(sample, columns, max_bins, None, threads)
+    edges = [each for each, _ in found]
+    roomy = np.flatnonzero([distinct <= max_bins and sample.n_rows < total for _, distinct in found])
+    for index, exact in zip(roomy, in_full(columns[roomy]) if len(roomy) else [], strict=True):
+        edges[index] = exact
+    return edges
+
+
+def find_edges(table: Table, columns: Array, max_bins: int, weight: Array | None, threads: int) -> list[Array]:
+    """Ascending thresholds for each of `columns`, with `x <= threshold` on the lower side."""
     repeats = weight if are_repeats(weight) else None
     total = table.n_rows if repeats is None else int(repeats.sum())
-    size = min(total, max(SAMPLE_ROWS, SAMPLE_ROWS_PER_BIN * max_bins))
-    sample = table
-    if size < total or repeats is not None:
-        picks = (np.arange(size) * total + np.random.default_rng(0).integers(total, size=size)) // size
-        picks = picks if size < total else np.arange(total)
-        sample = table.take(picks if repeats is None else np.searchsorted(repeats.cumsum(), picks, "right"))
+    places = sample_places(total, max_bins)
+    sample = table if repeats is None and len(places) == total else table.take(rows_at(places, repeats))
 
-    def cut(rows: Table, chosen: Array, counts: Array | None) -> list[tuple[Array, int]]:
-        jobs = spans(len(chosen), _columns_at_once(rows), threads)
-        parts = map_in_threads(lambda span: _edges(rows, chosen[span[0] : span[1]], max_bins, counts), jobs, threads)
-        return [pair for part in parts for pair in zip(*part, strict=True)]
+    def in_full(roomy: Array) -> list[Array]:
+        return [edges for edges, _ in _cut_columns(table, roomy, max_bins, repeats, threads)]
 
-    found = cut(sample, columns, None)
-    roomy = np.flatnonzero([distinct <= max_bins and size < total for _, distinct in found])
-    for index, exact in zip(roomy, cut(table, columns[roomy], repeats), strict=True):
-        found[index] = exact
-    return [edges for edges, _ in found]
+    return edges_from_sample(sample, total, columns, max_bins, in_full, threads)

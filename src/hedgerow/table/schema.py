@@ -1,8 +1,9 @@
 """What a model remembers of its table, so that later tables are matched by name and by value."""
 
 import numbers
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
 from typing import Any
@@ -78,17 +79,71 @@ def _describe(raw: RawColumn, declared_category: bool) -> Column:
     if raw.kind != "category" and not declared_category:
         return Column(raw.name, raw.kind)
     raw = as_category(raw)
-    counts = _level_counts(raw)
+    return _describe_levels(raw.name, raw.levels, _level_counts(raw), declared_category)
+
+
+def _describe_levels(name: Name, seen: Sequence[Level], counts: Array, declared_category: bool) -> Column:
     too_rare = np.sort(counts)[-MAX_LEVELS - 1] if len(counts) > MAX_LEVELS else 0
-    levels = [raw.levels[code] for code in np.flatnonzero(counts > too_rare).tolist()]
+    levels = [seen[code] for code in np.flatnonzero(counts > too_rare).tolist()]
     words = sorted(level for level in levels if isinstance(level, str))
     figures = sorted(level for level in levels if not isinstance(level, str))
     if words and not declared_category and 2 * sum(isinstance(level, float) for level in figures) > len(levels):
         raise ValueError(
-            f"column {raw.name!r} holds numbers, but also {words[0]!r}: replace that with None, "
+            f"column {name!r} holds numbers, but also {words[0]!r}: replace that with None, "
             "or name the column in categorical_features"
         )
-    return Column(raw.name, "category", (*figures, *words))
+    return Column(name, "category", (*figures, *words))
+
+
+@dataclass(frozen=True)
+class ColumnTally:
+    """What a block of rows says of a column. The tallies of blocks add up."""
+
+    name: Name
+    kind: Kind
+    declared_category: bool
+    levels: Counter[Level]
+    is_blank: bool  # A block without values may seem to be of any kind.
+
+    @classmethod
+    def of_table(cls, raw: RawTable, categorical_features: Iterable[Any] | None) -> list["ColumnTally"]:
+        columns, tallies = [raw.column(index) for index in range(raw.n_columns)], []
+        declared = _declared(columns, categorical_features)
+        for index, column in enumerate(columns):
+            if column.kind == "category" or index in declared:
+                column = as_category(column)
+                levels = +Counter(dict(zip(column.levels, _level_counts(column).tolist(), strict=True)))
+                tallies.append(cls(column.name, "category", index in declared, levels, not levels))
+            else:
+                is_blank = bool(np.isnan(column.values[:1]).all() and np.isnan(column.values).all())
+                tallies.append(cls(column.name, column.kind, False, Counter(), is_blank))
+        return tallies
+
+    def __add__(self, other: "ColumnTally") -> "ColumnTally":
+        if self.is_blank or other.is_blank:
+            return self if other.is_blank else other
+        if self.kind != other.kind:
+            raise ValueError(
+                f"column {self.name!r} holds {DESCRIPTIONS[self.kind]} in one partition and "
+                f"{DESCRIPTIONS[other.kind]} in another; give it one type"
+            )
+        return replace(self, levels=self.levels + other.levels)
+
+    def describe(self) -> Column:
+        if self.kind != "category":
+            return Column(self.name, self.kind)
+        counts = np.array(list(self.levels.values()), np.int64)
+        return _describe_levels(self.name, list(self.levels), counts, self.declared_category)
+
+
+def _declared(columns: list[RawColumn], categorical_features: Iterable[Any] | None) -> set[int]:
+    chosen = [] if categorical_features is None else list(categorical_features)
+    if chosen and all(isinstance(entry, bool | np.bool_) for entry in chosen):
+        if len(chosen) != len(columns):
+            raise ValueError(f"categorical_features has {len(chosen)} flags for {len(columns)} columns")
+        return set(np.flatnonzero(chosen).tolist())
+    unread = Schema(tuple(Column(column.name, "number") for column in columns), True)
+    return {unread.index_of(entry, "categorical_features") for entry in chosen}
 
 
 @dataclass(frozen=True)
@@ -103,14 +158,7 @@ class Schema:
         if raw.is_matrix and categorical_features is None:
             return cls(tuple(Column(index, "number") for index in range(raw.n_columns)), raw.named)
         columns = [raw.column(index) for index in range(raw.n_columns)]
-        unread = cls(tuple(Column(column.name, "number") for column in columns), raw.named)
-        chosen = [] if categorical_features is None else list(categorical_features)
-        if chosen and all(isinstance(entry, bool | np.bool_) for entry in chosen):
-            if len(chosen) != len(columns):
-                raise ValueError(f"categorical_features has {len(chosen)} flags for {len(columns)} columns")
-            declared = set(np.flatnonzero(chosen).tolist())
-        else:
-            declared = {unread.index_of(entry, "categorical_features") for entry in chosen}
+        declared = _declared(columns, categorical_features)
         return cls(tuple(_describe(column, index in declared) for index, column in enumerate(columns)), raw.named)
 
     @cached_property
