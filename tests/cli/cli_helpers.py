@@ -24,7 +24,8 @@ class Result:
     @property
     def table(self):
         assert self.status == 0, self.err
-        return pd.read_csv(io.StringIO(self.out), keep_default_na=False)
+        # The default engine of pandas 2 may misread the last bit of a float.
+        return pd.read_csv(io.BytesIO(self.out.encode()), keep_default_na=False, engine="pyarrow")
 
     def line(self, start):
         """The first line of the output that starts so, with single spaces."""

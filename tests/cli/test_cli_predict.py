@@ -96,7 +96,7 @@ def test_rows_keep_their_order_and_ids_across_blocks(tmp_path, model_file, small
     new.loc[100::30, "remark"] = 'a "fine"\nview, too'
     file = saved(new, tmp_path / "new.csv", na_rep="")
     assert run("predict", model_file, file, "--keep", "id,remark", "--out", tmp_path / "out.csv").status == 0
-    output = pd.read_csv(tmp_path / "out.csv", dtype={"id": str}, keep_default_na=False)
+    output = pd.read_csv(tmp_path / "out.csv", converters={"id": str, "prediction": float}, keep_default_na=False)
     assert output[["id", "remark"]].equals(new[["id", "remark"]])
     assert np.array_equal(output.prediction, hedgerow.load(model_file).predict(new))
 
