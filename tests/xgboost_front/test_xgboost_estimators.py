@@ -185,6 +185,8 @@ def test_models_go_straight_into_shap_values_and_the_pages():
         np.testing.assert_allclose(base + values.sum(axis=1), model.predict(X, output_margin=True), atol=1e-5)
         assert f"{model.score(X, labels):.1%}" in hedgerow.report(each, X, labels).html
         assert "4 trees" in hedgerow.step_through(each, X, labels).html
+    with pytest.raises(TypeError, match=r"DMatrix.*pass the table"):
+        hedgerow.shap_values(model.get_booster(), xgb.DMatrix(X))
 
 
 def test_a_code_for_missing_values_is_not_dropped_in_silence():

@@ -1,5 +1,6 @@
 """Model files travel both ways, and a damaged one is refused."""
 
+import io
 import json
 import pickle
 
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 import xgboost
+from sklearn.metrics import mean_pinball_loss
 from xgboost_tables import OLDER, assert_same, frame, numbers, params_for, predict_both, train_both
 
 import hedgerow
@@ -119,6 +121,25 @@ def test_an_imported_model_gains_shap_values_pages_and_our_file(objective, tmp_p
     for page in (hedgerow.report, hedgerow.step_through):
         page(model, X, y).save(tmp_path / "page.html")
         assert type(model).__name__ in (tmp_path / "page.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize("library", [xgb, xgboost])
+@pytest.mark.parametrize("levels", [[0.9], [0.1, 0.8, 0.9]])
+def test_an_imported_quantile_model_is_judged_at_its_own_level(library, levels, tmp_path):
+    X, y = numbers()
+    theirs = library.XGBRegressor(n_estimators=3, objective="reg:quantileerror", quantile_alpha=levels, n_jobs=1)
+    theirs.fit(X, y).save_model(tmp_path / "model.json")
+    model, middle = hedgerow.load(tmp_path / "model.json"), len(levels) // 2
+    assert model.quantile == pytest.approx(levels)
+    loss = mean_pinball_loss(y, model.predict(X).reshape(len(y), -1)[:, middle], alpha=levels[middle])
+    assert f'<dd class="model">{loss:.4g}</dd>' in hedgerow.report(model, X, y).html
+
+
+def test_a_dump_goes_to_a_path_or_to_an_open_file(tmp_path):
+    booster, file = xgb.train({}, xgb.DMatrix(*numbers()), 2), io.StringIO()
+    booster.dump_model(tmp_path / "dump.txt")
+    booster.dump_model(file)
+    assert file.getvalue() == (tmp_path / "dump.txt").read_text("utf-8") and "booster[1]:" in file.getvalue()
 
 
 def test_estimators_keep_their_best_round_across_libraries(tmp_path):

@@ -10,7 +10,7 @@ from hedgerow.estimators.base import TreeEnsemble
 from hedgerow.estimators.boosting import GradientBoostingClassifier, GradientBoostingRegressor
 from hedgerow.estimators.ranking import GradientBoostingRanker
 from hedgerow.formats.xgboost_file import read_learner
-from hedgerow.formats.xgboost_learner import Features
+from hedgerow.formats.xgboost_learner import Features, Learner
 from hedgerow.methods.booster import CURVES
 from hedgerow.model.plain import check_model
 from hedgerow.table.columns import plain_level
@@ -47,6 +47,14 @@ def _schema(features: Features) -> Schema:
     return Schema(tuple(columns), named=names is not None, absent_is_missing=True)
 
 
+def _quantiles(learner: Learner) -> list[float]:
+    """A file has them as text, in either kind of brackets."""
+    levels = [float(level) for level in learner.parameters["quantile_alpha"].strip("[(,)]").split(",")]
+    if len(levels) != len(learner.base_score):
+        raise ValueError("it is damaged (quantile_alpha does not have one level for each output)")
+    return sorted(levels)
+
+
 def estimator_from(content: bytes) -> Any:
     """Like XGBoost's own estimators, it ends at the best round if the fit stopped early."""
     learner, attributes = read_learner(content)
@@ -62,6 +70,8 @@ def estimator_from(content: bytes) -> Any:
         estimator, notes["loss"] = GradientBoostingClassifier(n_estimators=rounds), "log_loss"
         link = "softmax" if task == "multi" else "logit" if outputs == 1 else "logits"
         model = replace(model, link=link, classes=np.arange(outputs if task == "multi" else 2))
+    if learner.link == "ordered":
+        estimator.set_params(loss="quantile", quantile=_quantiles(learner))
     curves = {name: np.empty(0) for name in CURVES}
     estimator.model_ = replace(model, schema=_schema(learner.features), extras=curves, notes=notes)
     check_model(estimator.model_)

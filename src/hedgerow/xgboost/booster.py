@@ -182,7 +182,11 @@ class Booster:
     def dump_model(self, fout: Any, fmap: Any = "", with_stats: bool = False, dump_format: str = "text") -> None:
         trees = self.get_dump(fmap, with_stats, dump_format)
         numbered = (f"booster[{number}]:\n{tree}" for number, tree in enumerate(trees))
-        Path(fout).write_text("".join(numbered) if dump_format == "text" else f"[{','.join(trees)}]", "utf-8")
+        text = "".join(numbered) if dump_format == "text" else f"[{','.join(trees)}]"
+        if hasattr(fout, "write"):
+            fout.write(text)
+        else:
+            Path(fout).write_text(text, "utf-8")
 
     def trees_to_dataframe(self, fmap: Any = "") -> Any:
         names, placed = self._names(fmap), (each for trees in self.fitted.rounds for each in trees)

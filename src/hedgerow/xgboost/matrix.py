@@ -149,6 +149,9 @@ class DMatrix:
         info |= {"base_margin": self.base_margin, "group": None if self.group_starts is None else self.get_group()}
         write_matrix(fname, self.get_data(), {**info, "feature_names": self._names, "feature_types": self._types})
 
+    def __array__(self, *_: Any, **__: Any) -> Array:
+        raise TypeError("a DMatrix is only for train, cv and a Booster; here, pass the table that it was made from")
+
     def num_nonmissing(self) -> int:
         return int(self.get_data().nnz)
 
