@@ -7,6 +7,7 @@ import numpy as np
 
 from hedgerow.grow.cells import Gradients
 from hedgerow.grow.grower import Grower
+from hedgerow.grow.layout import routing_for
 from hedgerow.grow.monotone import restore_order
 from hedgerow.grow.partition import Partition
 from hedgerow.grow.sampling import RowSample
@@ -73,6 +74,7 @@ class LocalBackend:
     def watch_bins(self, bins: Bins, validation: Dataset) -> None:
         scores = self._new_scores(validation)
         partition = Partition(bins, self.grower.sapling, scores.bounds)
+        self._route_watched = routing_for(bins, self.grower.rules).route_all
         self.updates.append(_Update(scores=scores, partition=partition, values=self.grower.leaves.values))
 
     def start(self) -> Array:
@@ -129,7 +131,7 @@ class LocalBackend:
     def _add_to_scores(self, output: int) -> None:
         self.grower.route_left_out()
         for update in self.updates[1:]:
-            self.team.run(self.grower.routing.route_all, update.partition)
+            self.team.run(self._route_watched, update.partition)
         for update in self.updates:
             update.first_output = output
             self.team.run(_add_leaves, update)

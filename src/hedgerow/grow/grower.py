@@ -15,9 +15,10 @@ from hedgerow.grow.settings import Rules, TreeSettings
 from hedgerow.model.trees import NODE, Tree
 from hedgerow.runtime.team import Team
 from hedgerow.runtime.views import Array, aligned_empty, aligned_zeros, round_up
-from hedgerow.table.bins import Bins
+from hedgerow.table.bins import Bins, sparse_if_quicker
 
 BINS_PER_SHARE = 4_000  # With fewer, handing work to another thread costs more than it saves.
+ROWS_PER_LEAF = 16  # Smaller nodes are best screened, which needs tiles.
 
 
 def team_size(bins: Bins, threads: int) -> int:
@@ -31,6 +32,8 @@ class Grower:
         """Each tree is fitted to `outputs` rows of `gradients` at once, and has leaves of that width."""
         all_rows = bins.cluster_rows or bins.n_rows
         self.team, self.rules = team, Rules(settings, bins.binning.columns["source"], all_rows)
+        if all_rows >= ROWS_PER_LEAF * self.rules.max_leaves:
+            bins = sparse_if_quicker(bins)
         rules, counted = self.rules, settings.min_rows > 1
         self.cells = Cells(
             gradients=gradients,
@@ -139,4 +142,7 @@ class Grower:
         )
         can_screen = found.scanner.scan is scan.scan_single and found.screened_up_to > 1
         found.screen_columns = screen.screen_columns if can_screen else None
-        found.histograms.add_narrow = histograms.add_single if cells.stride == 1 else histograms.add_narrow
+        from_tiles = histograms.add_single if cells.stride == 1 else histograms.add_narrow
+        found.histograms.add_narrow = (
+            found.histograms.add_wide if len(self.partition.bins.sparse.absent) else from_tiles
+        )

@@ -15,7 +15,6 @@ from hedgerow.runtime.bundle import Bundle, Routine, call
 from hedgerow.runtime.kernels import helper, inline, kernel
 from hedgerow.runtime.lanes import load, repeat, running_sum, store
 from hedgerow.runtime.maths import lowest_set_bit
-from hedgerow.runtime.search import count_below
 from hedgerow.runtime.views import Array, Bytes, Ints, Ints2, Longs, Longs2, View, prefetch, view_at
 from hedgerow.table.bins import LINE, TILE_BYTES
 
@@ -42,7 +41,7 @@ class Histograms(Bundle):
 
 
 @inline
-def _add_cell(cells: Cells, scratch: Longs, at: int, row: int, stride: int) -> None:
+def add_cell(cells: Cells, scratch: Longs, at: int, row: int, stride: int) -> None:
     """`stride` is the cells' own, or LABELLED."""
     words = cells.words
     if stride == 1:
@@ -64,7 +63,7 @@ def _add_cell(cells: Cells, scratch: Longs, at: int, row: int, stride: int) -> N
 
 
 @inline
-def _stride_of(cells: Cells) -> int:
+def stride_of(cells: Cells) -> int:
     return LABELLED if len(cells.gradients.labels) else cells.stride
 
 
@@ -149,12 +148,12 @@ def _add_any(histograms: Histograms, scratch: Longs, rows: Ints, bins: Array, la
         prefetch(bins, soon * pitch)
         prefetch(cells.words, soon * cells.row_stride)
         for c in range(len(places)):
-            _add_cell(cells, scratch, places[c].scratch + bins[row * pitch + c], row, stride)
+            add_cell(cells, scratch, places[c].scratch + bins[row * pitch + c], row, stride)
 
 
 @inline
 def _add_by_stride(histograms: Histograms, scratch: Longs, rows: Ints, bins: Array, layout: Any) -> None:
-    stride = _stride_of(histograms.cells)
+    stride = stride_of(histograms.cells)
     if stride == 1:
         _add_any(histograms, scratch, rows, bins, layout, 1)
     elif stride == 2:
@@ -185,29 +184,6 @@ def add_wide(histograms: Histograms, share: int, block: int, node: int, first: i
     tile, rows = _tile_at(histograms, first), rows_of(histograms.partition, block, node)
     bins = view_at(tile.address + 2 * (first - tile.first), np.uint16, -1)
     _add_by_stride(histograms, histograms.scratch[share], rows, bins, (tile.stride, histograms.places[first:last]))
-
-
-@kernel
-def add_sparse(histograms: Histograms, share: int, block: int, node: int, first: int, last: int) -> None:
-    """Add the stored entries. After the last block, each column's absent bin gets the rest of the node's total."""
-    cells, sparse, places = histograms.cells, histograms.partition.bins.sparse, histograms.places
-    scratch, rows, stride = histograms.scratch[share], rows_of(histograms.partition, block, node), _stride_of(cells)
-    low, high, total = places[first].start, places[last - 1].start + places[last - 1].size, histograms.plane - 1
-    for i in range(len(rows)):
-        stored = sparse.cells[sparse.row_starts[rows[i]] : sparse.row_starts[rows[i] + 1]]
-        _add_cell(cells, scratch, total, rows[i], stride)
-        for at in range(count_below(stored, low), count_below(stored, high)):
-            _add_cell(cells, scratch, stored[at], rows[i], stride)
-    for channel in range(cells.channels if block == len(histograms.scratch) - 1 else 0):
-        for column in range(first, last):
-            sums, rest = (
-                scratch[places[column].start * cells.stride + channel :],
-                scratch[total * cells.stride + channel],
-            )
-            for at in range(places[column].size):
-                rest -= sums[at * cells.stride]
-            sums[sparse.absent[column] * cells.stride] += rest
-        scratch[total * cells.stride + channel] = 0
 
 
 @inline
@@ -264,7 +240,7 @@ def _add_column(histograms: Histograms, share: int, node: int, bins: Array, flip
         for i in range(len(rows)):
             row = rows[i]
             at = bins[row] ^ flip
-            _add_cell(cells, scratch, at, row, _stride_of(cells))
+            add_cell(cells, scratch, at, row, stride_of(cells))
             occupied[at >> 6] |= 1 << (at & 63)
 
 

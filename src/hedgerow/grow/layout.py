@@ -13,6 +13,7 @@ from hedgerow.grow.histograms import PITCH, PLACE, Histograms
 from hedgerow.grow.sapling import SPLIT
 from hedgerow.grow.scan import Scanner
 from hedgerow.grow.settings import Rules
+from hedgerow.grow.sparse_sums import add_sparse
 from hedgerow.runtime.lanes import HAS_AVX512_BYTES
 from hedgerow.runtime.team import Team
 from hedgerow.runtime.views import Array, aligned_empty, aligned_zeros, round_up
@@ -29,7 +30,7 @@ POOLED_BIN, POOLED_ENTRY, LISTED_ENTRY, LISTED_COLUMN, SCREENED_PAIR = 0.25, 0.1
 
 def routing_for(bins: Bins, rules: Rules) -> ModuleType:
     """The module whose steps send rows down the trees."""
-    all_narrow = bins.binning.n_narrow == len(bins.binning.columns)
+    all_narrow = len(bins.narrow) == len(bins.binning.columns)
     fits = rules.max_leaves <= labels.MOST_LEAVES and all_narrow and not rules.until_pure and not bins.cluster_rows
     return labels if fits and HAS_AVX512_BYTES else partition
 
@@ -49,7 +50,7 @@ def _pooled_from(bins: Bins, cells: Cells, drawn: float) -> Array:
     costs = padded_sizes(bins.binning) * (1 + 3 * bins.binning.columns["is_category"]) * POOLED_BIN
     per_column = np.array([costs[first:last].mean() for _, _, first, last in bins.tiles.tolist()])
     per_column *= 1 if cells.stride == 1 else 4
-    if len(bins.sparse.absent):
+    if len(bins.sparse.absent) > len(bins.narrow):
         unpacking = LISTED_ENTRY * len(bins.sparse.rows) / len(bins.sparse.absent)
         return np.array(np.maximum(0, per_column / drawn - unpacking) / LISTED_ENTRY, np.int64)
     saved_per_row = LISTED_ENTRY * drawn - POOLED_ENTRY
@@ -81,7 +82,7 @@ def _plan_histograms(rows: partition.Partition, cells: Cells, slots: int) -> His
         occupied=aligned_zeros((shares, round_up(most_bins // 64 + 1, 16)), np.int64),
         add_narrow=None,
         take_apart=histograms.take_apart if has_joints else None,
-        add_wide=histograms.add_sparse if is_sparse else histograms.add_wide if len(bins.wide) else None,
+        add_wide=add_sparse if is_sparse else histograms.add_wide if len(bins.wide) else None,
     )
 
 
@@ -101,7 +102,8 @@ def _plan_search(rows: partition.Partition, cells: Cells, rules: Rules) -> searc
     scanner = Scanner(rules=rules, cells=cells, units=aligned_zeros(8, np.float64), scan=None)
     most_levels = int(sizes[columns["is_category"] == 1].max(initial=0))
     drawn = rules.per_node / max(1, len(columns))
-    screened = (columns["is_category"] == 0) & (np.arange(len(columns)) < bins.binning.n_narrow)
+    in_byte_tiles = 0 if len(bins.sparse.absent) else bins.binning.n_narrow
+    screened = (columns["is_category"] == 0) & (np.arange(len(columns)) < in_byte_tiles)
     spared = max(0.0, min(screened.sum() / shares, screen.COLUMNS) * drawn - 1)
     screened_up_to = min(screen.MOST_ROWS, int((spared * LISTED_COLUMN / SCREENED_PAIR) ** 0.5))
     return search.Search(

@@ -57,7 +57,7 @@ class Partition(Bundle):
             leaf_of=aligned_zeros(bins.n_rows + 64, np.int32)[: bins.n_rows],
             labels=aligned_zeros(bins.n_rows + 64, np.uint8),
             kept=aligned_zeros(bins.n_rows // 64 + 1, np.int64),
-            unpacked=np.zeros((shares, bins.n_rows if len(bins.sparse.absent) else 0), np.uint16),
+            unpacked=np.zeros((shares, bins.n_rows if len(bins.sparse.absent) > len(bins.narrow) else 0), np.uint16),
             unpacked_column=np.zeros((shares, 16), np.int64),
         )
 

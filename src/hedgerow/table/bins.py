@@ -23,10 +23,12 @@ from hedgerow.runtime.views import (
 from hedgerow.table.edges import find_edges
 from hedgerow.table.joint import Joints, join_columns
 from hedgerow.table.ladder import Ladders, find_bins, level_bin
-from hedgerow.table.sparse import DENSE, SparseBins, bin_sparse
+from hedgerow.table.sparse import DENSE, SparseBins, bin_sparse, fill_columns, from_columns
 from hedgerow.table.table import Table, read_values
 
 TILE_BYTES, BLOCK_ROWS, VALUES_PER_JOB = 32, 256, 400_000
+CELLS_PER_ENTRY, MOST_CELLS = 200, 2**27
+SPARSE_ROW_COST, SPARSE_ENTRY_COST = 12, 4  # In histogram updates from a tile.
 LINE = 8  # Histogram cells in a cache line.
 
 COLUMN = np.dtype([(name, "i4") for name in ("source", "size", "first_edge", "is_category", "has_missing")])
@@ -51,7 +53,7 @@ class Bins(Bundle):
     wide: Shorts2
     tiles: Annotated[Array, View(TILE)]
     joints: Joints
-    sparse: SparseBins = DENSE  # A sparse table has only this, and one tile without memory.
+    sparse: SparseBins = DENSE  # With this there is one tile, without memory, and `narrow` may be empty.
     cluster_rows: int = 0  # On a cluster, the rows of all machines together.
 
 
@@ -125,11 +127,33 @@ def _bin_sparse_table(table: Table, binning: Binning, for_training: bool) -> Bin
     if for_training:
         stored_gaps = np.diff(np.searchsorted(np.flatnonzero(sparse.bins == 0), sparse.column_starts)) > 0
         columns["has_missing"] = stored_gaps | ((sparse.absent == 0) & (np.diff(sparse.column_starts) < table.n_rows))
-    narrow, wide = np.empty((0, 0), np.uint8), np.empty((0, 0), np.uint16)
-    tiles = np.array([(0, 0, 0, len(columns))] if len(columns) else [], TILE)
-    return Bins(
-        binning=binning, n_rows=table.n_rows, narrow=narrow, wide=wide, tiles=tiles, joints=Joints(1), sparse=sparse
-    )
+    # Rows find their way down a tree sooner through whole columns, if those are affordable.
+    whole = sizes.max(initial=0) <= 256 and table.n_rows * len(columns) <= min(CELLS_PER_ENTRY * matrix.nnz, MOST_CELLS)
+    narrow = _empty_narrow(len(columns) * whole, table.n_rows)
+    if whole:
+        fill_columns(sparse, narrow)
+    return _with_sparse_rows(binning, narrow, sparse)
+
+
+def _with_sparse_rows(binning: Binning, narrow: Array, sparse: SparseBins) -> Bins:
+    tiles = np.array([(0, 0, 0, len(binning.columns))] if len(binning.columns) else [], TILE)
+    n_rows, wide = narrow.shape[1], np.empty((0, 0), np.uint16)
+    return Bins(binning=binning, n_rows=n_rows, narrow=narrow, wide=wide, tiles=tiles, joints=Joints(1), sparse=sparse)
+
+
+def sparse_if_quicker(bins: Bins) -> Bins:
+    """The same bins, but with rows of stored entries in place of tiles if nearly all values are the commonest."""
+    if len(bins.wide) or len(bins.sparse.absent) or bins.cluster_rows or not len(bins.narrow):
+        return bins
+    sizes, joint_bytes = padded_sizes(bins.binning), bins.joints.tiles["bytes"]
+    updates = np.where(joint_bytes, joint_bytes, bins.tiles["last"] - bins.tiles["first"]).sum()
+    most_stored = (updates - SPARSE_ROW_COST) / SPARSE_ENTRY_COST / len(sizes)
+    sparse = most_stored > 0 and from_columns(bins.narrow, sizes.cumsum() - sizes, most_stored)
+    return _with_sparse_rows(bins.binning, bins.narrow, sparse) if sparse else bins
+
+
+def _empty_narrow(n_columns: int, n_rows: int) -> Array:
+    return np.empty(n_columns * n_rows + 64, np.uint8)[:-64].reshape(n_columns, n_rows)  # Lanes read ahead.
 
 
 def _empty_bins(binning: Binning, n_rows: int, for_training: bool) -> Bins:
@@ -141,8 +165,7 @@ def _empty_bins(binning: Binning, n_rows: int, for_training: bool) -> Bins:
             stride = (1 << (last - first - 1).bit_length()) * for_training  # No row straddles two cache lines.
             memory.append(aligned_zeros(n_rows * stride * item_size + TILE_BYTES, np.uint8))  # Lanes read ahead.
             tiles.append((memory[-1].ctypes.data, stride, first, last))
-    narrow = np.empty(n_narrow * n_rows + 64, np.uint8)[:-64].reshape(n_narrow, n_rows)
-    wide = np.empty((n_columns - n_narrow, n_rows), np.uint16)
+    narrow, wide = _empty_narrow(n_narrow, n_rows), np.empty((n_columns - n_narrow, n_rows), np.uint16)
     bins = Bins(
         binning=binning,
         n_rows=n_rows,
