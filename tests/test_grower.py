@@ -5,10 +5,11 @@ import itertools
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import csr_array
 
 from hedgerow import AdaBoostClassifier, RandomForestClassifier, RandomForestRegressor
 from hedgerow.grow import labels, layout
-from hedgerow.table import joint
+from hedgerow.table import bins, joint
 from made_up import classifier, curve, mixed, one_exact_tree, regressor, thirds
 
 
@@ -169,3 +170,22 @@ def test_labels_and_joint_bytes_do_not_change_the_model(name, threads, monkeypat
     for part in ("nodes", "stats", "values", "levels"):
         assert_array_equal(getattr(usual.trees, part), getattr(plain.trees, part))
     np.testing.assert_equal(usual.extras, plain.extras)
+
+
+@pytest.mark.parametrize("name", ["sampled", "leaf-wise, counted", "vector", "adaboost"])
+@pytest.mark.parametrize("threads", [1, 3])
+def test_mostly_constant_tables_give_one_model_however_they_are_stored(name, threads, monkeypatch):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(9_001, 90)) * (random.random((9_001, 90)) < 0.04)
+    X[::50], X[1::70, 3] = random.normal(size=X[::50].shape), np.nan
+    y = X[:, 4:30].sum(axis=1) + np.isnan(X[:, 3]) + 0.1 * random.normal(size=len(X))
+
+    def fitted(table):
+        model = MODELS[name]().set_params(n_jobs=threads)
+        trees = model.fit(table, thirds(y) if hasattr(model, "predict_proba") else y).model_.trees
+        return [trees.nodes, trees.stats, trees.values]
+
+    found = [fitted(X), fitted(csr_array(X))]
+    monkeypatch.setattr(bins, "SPARSE_ROW_COST", 1e6)
+    monkeypatch.setattr(bins, "MOST_CELLS", 0)
+    np.testing.assert_equal([*found, fitted(csr_array(X))], [fitted(X)] * 3)
