@@ -1,6 +1,5 @@
 """A model as plain data with a version: what a file or a pickle holds. See docs/file-format.md."""
 
-from dataclasses import asdict
 from typing import Any, get_args
 
 import numpy as np
@@ -26,7 +25,9 @@ def to_plain(model: Model) -> tuple[dict[str, Any], dict[str, Array]]:
     """A header of numbers, text, lists and dicts, and flat arrays by name."""
     header = {"version": FORMAT_VERSION, "link": model.link, "combiner": model.combiner, "notes": model.notes}
     header |= {"named": model.schema.named, "absent_is_missing": model.schema.absent_is_missing}
-    header |= {"columns": [asdict(column) for column in model.schema.columns]}
+    header |= {
+        "columns": [{"name": each.name, "kind": each.kind, "levels": each.levels} for each in model.schema.columns]
+    }
     arrays = {"base": model.base} | {name: getattr(model.trees, name) for name in TREE_ARRAYS}
     for name, record in RECORDS.items():
         arrays |= {f"{name}.{part}": getattr(model.trees, name)[part] for part in record.names or ()}
