@@ -8,9 +8,12 @@ renames it in the rest of the loop's body, and silently computes the wrong thing
 """
 
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
 from numba import types
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.registry import CPUDispatcher
 
 from hedgerow.runtime.cache import KernelCache
@@ -26,6 +29,24 @@ class _Dispatcher(CPUDispatcher):
         return super().get_call_template(tuple(map(types.unliteral, args)), kws)
 
 
+class _UnbuiltLibrary(JITCodeLibrary):
+    """A helper runs only as part of a kernel, so optimising and assembling it alone would be wasted time."""
+
+    codegen = SimpleNamespace(set_env=lambda *_: None)
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _HelperCompiler(Compiler):
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = _UnbuiltLibrary(self.state.targetctx.codegen(), function.__qualname__)
+        return super().compile_extra(function)
+
+
 def kernel(function: Function) -> Function:
     """Compile on the first call from Python, and keep the result on disk."""
     dispatcher = _Dispatcher(function, targetoptions=dict(_OPTIONS))
@@ -35,10 +56,11 @@ def kernel(function: Function) -> Function:
 
 def helper(function: Function) -> Function:
     """Compile a function that only other compiled code calls."""
-    return cast(Function, _Dispatcher(function, targetoptions=_OPTIONS | {"no_cpython_wrapper": True}))
+    options = _OPTIONS | {"no_cpython_wrapper": True}
+    return cast(Function, _Dispatcher(function, targetoptions=options, pipeline_class=_HelperCompiler))
 
 
 def inline(function: Function) -> Function:
     """A helper that is merged into each caller, where constant arguments fold away."""
     options = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": True}
-    return cast(Function, _Dispatcher(function, targetoptions=options))
+    return cast(Function, _Dispatcher(function, targetoptions=options, pipeline_class=_HelperCompiler))
