@@ -5,7 +5,7 @@ from types import ModuleType
 
 import numpy as np
 
-from hedgerow.grow import histograms, labels, levels, partition, screen, search
+from hedgerow.grow import cut_draws, histograms, labels, levels, partition, screen, search
 from hedgerow.grow.cells import Cells, padded
 from hedgerow.grow.column_draws import draw_columns
 from hedgerow.grow.growth import Growth
@@ -105,12 +105,13 @@ def _plan_search(rows: partition.Partition, cells: Cells, rules: Rules) -> searc
     in_byte_tiles = 0 if len(bins.sparse.absent) else bins.binning.n_narrow
     screened = (columns["is_category"] == 0) & (np.arange(len(columns)) < in_byte_tiles)
     spared = max(0.0, min(screened.sum() / shares, screen.COLUMNS) * drawn - 1)
-    screened_up_to = min(screen.MOST_ROWS, int((spared * LISTED_COLUMN / SCREENED_PAIR) ** 0.5))
+    screened_up_to = 0 if rules.cuts else min(screen.MOST_ROWS, int((spared * LISTED_COLUMN / SCREENED_PAIR) ** 0.5))
     return search.Search(
         histograms=_plan_histograms(rows, cells, slots + 2 * batch * shares * _sums_by_blocks(bins, shares)),
         scanner=scanner,
         sorter=levels.LevelSorter(scanner, shares, most_levels, cells.outputs + 1 + cells.counted),
         scan_levels=levels.scan_levels if most_levels else None,
+        scan_drawn=cut_draws.scan_drawn if rules.cuts else None,
         jobs=aligned_zeros(2 * batch + 1, search.JOB),
         seated=aligned_zeros(seats, np.int32),
         ranks=np.tile(np.arange(len(columns) + screen.COLUMNS, dtype=np.int32), (seats, 1)),

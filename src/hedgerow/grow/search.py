@@ -39,6 +39,7 @@ class Search(Bundle):
     scanner: Scanner
     sorter: LevelSorter
     scan_levels: Routine
+    scan_drawn: Routine
     jobs: Annotated[Array, View(JOB)]  # Ended by one whose `built` is -1.
     seated: Ints  # The node at each seat, or -1 if it is not to be searched.
     ranks: Ints2  # (seats, columns)
@@ -116,6 +117,8 @@ def search_column(search: Search, share: int, seat: int, column: int, pooled: bo
         slate[SIZE] = about.size
         call(search.scan_levels, search.sorter, share, slate, sums, plane, count)
         sums, plane, count = search.sorter.ordered[share], PLANE, as_int(slate[SIZE])
+    elif search.scan_drawn:
+        call(search.scan_drawn, search.sorter, share, slate, sums, plane, count, bud.key + column)
     else:
         scan_both_ways(scanner, slate, sums, plane, count)
     if slate[GAIN] == NO_GAIN or slate[GAIN] < offer.gain or (slate[GAIN] == offer.gain and rank > offer.rank):

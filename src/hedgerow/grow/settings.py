@@ -23,6 +23,7 @@ class TreeSettings:
     columns_per_tree: float = 1.0  # Each fraction is taken of the columns that the one before it left.
     columns_per_level: float = 1.0
     columns_per_node: float = 1.0
+    cuts: int = 0  # Drawn for each numeric column of a node, at most 14; 0 tries them all.
     until_pure: bool = False  # Split any node whose rows want different steps, drawing more columns if need be.
     missing_left: bool | None = None  # The side for missing values never seen; None for the heavier child.
     monotone: Array | None = None  # For each column of the table: 1, 0 or -1.
@@ -52,6 +53,7 @@ class Rules(Bundle):
     per_level: int
     per_node: int
     draws: bool  # Whether nodes differ in their columns or in the order of them.
+    cuts: int
     until_pure: bool
     missing_left: int
     monotone: Longs
@@ -79,6 +81,7 @@ class Rules(Bundle):
             per_level=per_level,
             per_node=per_node,
             draws=per_node < len(sources) or settings.until_pure or len(groups) > 0,
+            cuts=settings.cuts,
             until_pure=settings.until_pure,
             missing_left=UNSEEN if settings.missing_left is None else int(settings.missing_left),
             monotone=np.array(monotone, np.int64),

@@ -1,8 +1,10 @@
 """Run gradient boosting on this machine, and gather its trees into a model."""
 
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from copy import copy
 from dataclasses import dataclass, replace
+from itertools import cycle
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,15 +17,22 @@ from hedgerow.methods.boosting import History, Schedule, boost
 from hedgerow.model.model import Model
 from hedgerow.model.trees import Trees
 from hedgerow.runtime.team import team_of
+from hedgerow.runtime.threads import map_in_threads
 from hedgerow.runtime.views import Array
 from hedgerow.table.dataset import Dataset
 
 CURVES = ("train_loss", "validation_loss", "validation_score", "oob_loss")
+THREADED_VALUES = 30_000  # A smaller table's rounds are mostly Python, which threads cannot share.
 
 
 class Member(NamedTuple):
     train: Dataset
     validation: Dataset | None = None
+
+
+def side_by_side(train: Dataset, count: int, threads: int) -> int:
+    """How many of `count` fits to run at once. Whole fits divide among threads better than single trees do."""
+    return min(count, threads) if train.table.n_rows * train.table.n_columns >= THREADED_VALUES else 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,10 +54,13 @@ class Booster:
     def fit(self, members: Sequence[Member], earlier: Model | None = None) -> Model:
         """The mean of the members' raw scores, boosted from scratch or from where an `earlier` model ends."""
         members = [Member(*(data and self._in_order(data) for data in member)) for member in members]  # type: ignore[arg-type]
-        bins = [member.train.binned(self.max_bins, self.threads) for member in members]
-        with team_of(team_size(bins[0], self.threads)) as team:
-            backends, bases = [], []
-            for (train, validation), binned in zip(members, bins, strict=True):
+        at_once = side_by_side(members[0].train, len(members), self.threads)
+        threads = self.threads // at_once
+        bins = map_in_threads(lambda member: member.train.binned(self.max_bins, threads), members, at_once)
+        with ExitStack() as stack:
+            size, backends, bases = team_size(bins[0], threads), [], []
+            teams = [stack.enter_context(team_of(size)) for _ in range(len(members) if at_once > 1 else 1)]
+            for (train, validation), binned, team in zip(members, bins, cycle(teams)):
                 settings = self.settings.for_width(train.table.n_columns)
                 rows = LocalBackend(binned, train, copy(self.loss), settings, team, self.vector_leaves)
                 if validation is not None:
@@ -59,7 +71,9 @@ class Booster:
                         [earlier.raw(data.table, self.threads, data.offset) for data in (train, validation) if data]
                     )
                 backends.append(rows)
-            history = boost(backends, self.schedule, self.after_round, earlier.trees.n_rounds if earlier else 0)
+            history = boost(
+                backends, self.schedule, self.after_round, earlier.trees.n_rounds if earlier else 0, at_once
+            )
         return self._gather(history, np.array(bases), members[0].train, earlier)
 
     def _gather(self, history: History, bases: Array, train: Dataset, earlier: Model | None) -> Model:
@@ -88,12 +102,13 @@ def held_out_raw(model: Model, members: list[Member], threads: int) -> Array:
     """Each member's own raw scores on its validation rows, one member after the other."""
     parts, trees = [], model.trees
     for number, (_, held) in enumerate(members):
+        if held is None:
+            continue
         own = model
         if len(members) > 1:
             mine = np.flatnonzero(trees.roles["member"] == number)
             alone = Trees.join([trees[index] for index in mine.tolist()], trees.roles[mine])
             alone.values *= len(members)
             own = replace(model, trees=alone, base=model.extras["member_bases"][number])
-        if held is not None:
-            parts.append(own.raw(held.table, threads, held.offset))
+        parts.append(own.raw(held.table, threads, held.offset))
     return np.concatenate(parts)

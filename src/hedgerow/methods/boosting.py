@@ -1,15 +1,19 @@
 """Gradient boosting: a best constant, then shrunken trees fitted to the negative gradient."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any, Literal
 
 from hedgerow.grow.backend import LocalBackend
 from hedgerow.model.trees import Tree
 from hedgerow.runtime.draws import key_for
+from hedgerow.runtime.threads import map_in_threads
 
 ROW_DRAW = -1
+STRETCH = 16  # Rounds between two meetings of members that run at once.
+Round = tuple[list[tuple[int, int, Tree]], dict[str, float]]
 Watched = Literal["validation_loss", "validation_score", "oob_loss"]
 
 
@@ -40,47 +44,64 @@ class History:
         return self.first + len(self.train_loss)
 
 
-def _mean(values: list[float]) -> float:
-    return sum(values) / len(values)
+def _means(found: Sequence[dict[str, float]]) -> dict[str, float]:
+    """Of each measure, over the members that have it; the first has them all."""
+    return {name: sum(values := [each[name] for each in found if name in each]) / len(values) for name in found[0]}
 
 
-def _validate(members: Sequence[LocalBackend]) -> dict[str, float]:
-    found = [member.validate() for member in members]
-    return {name: _mean([each[name] for each in found]) for name in found[0]}
+def _rounds(member: LocalBackend, m: int, schedule: Schedule, first: int, oob_loss: float) -> Iterator[Round]:
+    """The trees and losses of member number `m`, round by round."""
+    sampling = schedule.subsample < 1
+    for number in range(first, schedule.rounds):
+        if sampling:
+            member.sample(key_for(schedule.seed, m, number, ROW_DRAW), schedule.subsample)
+            oob_loss -= member.left_out_loss()
+        trees = [
+            (m, k, member.add_tree(key_for(schedule.seed, m, number, k), schedule.rate, k))
+            for k in member.first_outputs
+        ]
+        measured = {"train_loss": member.training_loss()}
+        if sampling:
+            measured["oob_loss"] = oob_loss = oob_loss + member.left_out_loss()
+        yield trees, measured | member.validate()
 
 
 def boost(
-    members: Sequence[LocalBackend], schedule: Schedule, after_round: Callable[[History], Any], first: int
+    members: Sequence[LocalBackend],
+    schedule: Schedule,
+    after_round: Callable[[History], Any],
+    first: int,
+    at_once: int = 1,
 ) -> History:
     """Boost each member in step, from scores that hold `first` rounds, until `after_round` returns true.
 
-    Losses are means over the members. Early stopping keeps the trees up to the best round.
+    Losses are means over the members. Early stopping keeps the trees up to the best round. Members that
+    share no team can run `at_once`, each in a thread.
     """
-    history, sampling = History(first), schedule.subsample < 1
-    for member in members if sampling else ():
+    history, patience = History(first), max(1, schedule.patience) if schedule.stop_on else schedule.rounds + 1
+    for member in members if schedule.subsample < 1 else ():
         member.keep_row_losses()
-    oob_loss = _mean([member.training_loss() for member in members])
+    starts = [member.training_loss() for member in members]
     sign, kept, best = -1 if schedule.stop_on == "validation_score" else 1, 0, math.inf
     if first and schedule.stop_on:
-        best = sign * (_validate(members) | {"oob_loss": oob_loss})[schedule.stop_on]
-    for number in range(first, schedule.rounds):
-        trees, losses = [], []
-        for m, member in enumerate(members):
-            if sampling:
-                member.sample(key_for(schedule.seed, m, number, ROW_DRAW), schedule.subsample)
-                oob_loss -= member.left_out_loss() / len(members)
-            for k in member.first_outputs:
-                trees.append((m, k, member.add_tree(key_for(schedule.seed, m, number, k), schedule.rate, k)))
-            losses.append(member.training_loss())
-            if sampling:
-                oob_loss += member.left_out_loss() / len(members)
-        history.trees.append(trees)
-        measured = {"train_loss": _mean(losses)} | _validate(members) | ({"oob_loss": oob_loss} if sampling else {})
+        before = [member.validate() | {"oob_loss": start} for member, start in zip(members, starts, strict=True)]
+        best = sign * _means(before)[schedule.stop_on]
+    runs = [_rounds(member, m, schedule, first, starts[m]) for m, member in enumerate(members)]
+    rounds_due = lambda: kept + patience - len(history.trees)  # noqa: E731
+    for results in _in_stretches(runs, rounds_due, at_once) if at_once > 1 else zip(*runs, strict=True):
+        history.trees.append([tree for trees, _ in results for tree in trees])
+        measured = _means([each for _, each in results]) if len(results) > 1 else results[0][1]
         for name, value in measured.items():
             getattr(history, name).append(value)
         if not schedule.stop_on or sign * measured[schedule.stop_on] < best or not first + kept:
             kept, best = len(history.trees), sign * measured[schedule.stop_on or "train_loss"]
-        if after_round(history) or len(history.trees) - kept >= max(1, schedule.patience):
+        if after_round(history) or rounds_due() <= 0:
             break
     del history.trees[kept:]
     return history
+
+
+def _in_stretches(runs: list[Iterator[Round]], due: Callable[[], int], threads: int) -> Iterator[tuple[Round, ...]]:
+    """Like `zip`, but each run goes ahead in a thread, by no more rounds than are `due` in any case."""
+    while (ahead := map_in_threads(list, [islice(run, min(due(), STRETCH)) for run in runs], threads))[0]:
+        yield from zip(*ahead, strict=True)

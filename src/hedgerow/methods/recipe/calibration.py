@@ -7,7 +7,7 @@ from scipy.optimize import minimize_scalar
 from scipy.special import logsumexp
 
 from hedgerow.losses.base import Loss
-from hedgerow.methods.recipe.trial import best_shift
+from hedgerow.methods.recipe.pull import best_shift
 from hedgerow.model.model import Model
 from hedgerow.runtime.views import Array
 from hedgerow.table.dataset import Dataset

@@ -7,6 +7,7 @@ import numpy as np
 
 from hedgerow.methods.booster import Member
 from hedgerow.methods.recipe.encoding import Encoding
+from hedgerow.methods.recipe.lines import Lines
 from hedgerow.methods.recipe.splits import Split
 from hedgerow.model.model import Model
 from hedgerow.runtime.views import Array
@@ -25,6 +26,7 @@ class Design:
     derived: tuple[Derived, ...] = ()
     encodings: tuple[Encoding, ...] = ()
     hidden: tuple[int, ...] = ()  # Category columns that only their statistics speak for.
+    lines: Lines | None = None
 
     @property
     def is_plain(self) -> bool:
@@ -55,6 +57,8 @@ class Design:
             data = replace(
                 data, table=Table(columns, data.table.n_rows), schema=Schema((*data.schema.columns, *added), False)
             )
+        if self.lines:
+            data = replace(data, offset=(self.lines.terms @ self.lines.fit(split.train))[:, None])
         if validation is not None:
             return Member(
                 data.take(split.train), replace(validation, table=with_derived(validation.table, self.for_model))

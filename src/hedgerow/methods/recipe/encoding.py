@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from hedgerow.methods.recipe.pull import Pull
 from hedgerow.methods.recipe.splits import INNER_FOLDS, Split
-from hedgerow.methods.recipe.trial import Pull
 from hedgerow.runtime.views import Array
 from hedgerow.table.derived import Derived, level_keys
 from hedgerow.table.schema import Schema

@@ -4,7 +4,7 @@ from itertools import combinations, product
 
 import numpy as np
 
-from hedgerow.methods.recipe.trial import Pull
+from hedgerow.methods.recipe.pull import Pull
 from hedgerow.runtime.bundle import Bundle
 from hedgerow.runtime.kernels import kernel
 from hedgerow.runtime.lanes import count_true, load

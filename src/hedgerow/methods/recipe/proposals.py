@@ -10,8 +10,8 @@ import numpy as np
 from hedgerow.methods.recipe.design import Design
 from hedgerow.methods.recipe.encoding import MOST_OUTPUTS, Encoding
 from hedgerow.methods.recipe.numeric import Judge, principal_components, promising_pairs
+from hedgerow.methods.recipe.pull import Pull
 from hedgerow.methods.recipe.splits import Split
-from hedgerow.methods.recipe.trial import Pull
 from hedgerow.runtime.views import Array
 from hedgerow.table.dataset import Dataset
 from hedgerow.table.derived import DATE_PARTS, DAY, Derived, columns_of, date_part
