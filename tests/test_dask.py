@@ -12,7 +12,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, get_worker, wait
 from sklearn.base import clone
 
 import hedgerow
@@ -234,6 +234,18 @@ def test_an_interrupted_fit_leaves_nothing_behind(client, failure):
     assert not hasattr(estimator, "model_") and client.direct_to_workers is None
 
 
+def test_a_worker_holds_few_raw_partitions_at_once(client):
+    def read(seed):
+        worker = get_worker()
+        raw = [value for value in list(worker.data.values()) if np.shape(getattr(value, "T", 0)) == (6, 200)]
+        worker.raw_partitions = max(len(raw), getattr(worker, "raw_partitions", 0))
+        return np.column_stack(curve(200, seed=seed))
+
+    table = da.concatenate([da.from_delayed(dask.delayed(read)(seed), (200, 6), float) for seed in range(40)])
+    regressor(2).fit(table[:, :5], table[:, 5])
+    assert 0 < max(client.run(lambda dask_worker: dask_worker.raw_partitions).values()) <= 5
+
+
 def test_the_command_line(client, tmp_path, capsys):
     X, y = mixed(900)
     table = X.assign(grade=np.where(np.arange(900) == 5, np.nan, thirds(y)), id=range(900))
@@ -264,3 +276,21 @@ def test_a_lost_worker_costs_no_finished_round(client):
     assert len(before & set(client.nthreads())) == 1
     assert_same(model, estimator.fit(X, thirds(y)))
     assert held_on_workers(client) == 0
+
+
+@pytest.mark.parametrize("made", [False, True])
+def test_a_worker_lost_before_the_first_round(client, monkeypatch, made):
+    client.wait_for_workers(2)
+    pids, submit = client.run(os.getpid), client.submit
+
+    def submit_and_end_its_worker(*arguments, **options):
+        monkeypatch.undo()
+        future = submit(*arguments, **options)
+        if made:
+            wait(future)
+        os.kill(pids[options["workers"][0]], signal.SIGTERM)
+        return future
+
+    monkeypatch.setattr(client, "submit", submit_and_end_its_worker)
+    check(regressor(3), *curve())
+    assert len(pids.keys() & client.nthreads().keys()) == 1

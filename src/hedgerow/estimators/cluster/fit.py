@@ -9,7 +9,7 @@ import numpy as np
 from distributed import Client, get_client
 
 from hedgerow.estimators.base import Training
-from hedgerow.estimators.boosting_base import STRATIFIED, VALIDATION_FRACTION, GradientBoosting
+from hedgerow.estimators.boosting_base import STRATIFIED, TEXTBOOK, VALIDATION_FRACTION, GradientBoosting
 from hedgerow.estimators.cluster.binning import bin_sides, plan_on_cluster
 from hedgerow.estimators.cluster.partitions import Partitions
 from hedgerow.estimators.cluster.reader import Reader
@@ -28,7 +28,8 @@ from hedgerow.model.model import Model
 from hedgerow.table.dataset import Dataset
 from hedgerow.table.table import Table
 
-MOST_ROUNDS = 5_000
+# For n_estimators="auto": the rounds at the usual rate, and the rows that are enough to judge them by.
+MOST_ROUNDS, ENOUGH_HELD_ROWS, LEAST_HELD_SHARE = 1_000, 20_000, 0.05
 LOSSES = ("auto", "squared_error", "log_loss", "poisson", "gamma", "tweedie")  # The others need each leaf's rows.
 
 
@@ -88,6 +89,7 @@ def fit_on_cluster(
     validates = given_val[0] is not None
     if not validates and any(each is not None for each in given_val):
         raise ValueError("y_val and the other validation arguments need X_val")
+    automatic = estimator.n_estimators == "auto"
     watched, client = estimator._watched(validates), _client()
     tables = [Partitions(client, given, ""), *([Partitions(client, given_val, "_val")] if validates else [])]
     sent = for_workers(estimator)
@@ -104,17 +106,19 @@ def fit_on_cluster(
             raise ValueError(f"y_val has {len(ends)} columns, but y has {len(outline.target)}")
         booster.loss.check(ends, "y_val")
     elif watched == "validation_loss":
-        fraction = estimator.validation_fraction or VALIDATION_FRACTION
+        enough = max(LEAST_HELD_SHARE, ENOUGH_HELD_ROWS / train.n_rows(TRAIN)) if automatic else 1.0
+        fraction = estimator.validation_fraction or min(VALIDATION_FRACTION, enough)
         train.hold_out(booster.loss.link in STRATIFIED, fraction, booster.schedule.seed)
-    if estimator.n_estimators == "auto":
-        booster = replace(booster, schedule=replace(booster.schedule, rounds=MOST_ROUNDS))
+    if automatic:
+        rounds = round(MOST_ROUNDS * max(1, TEXTBOOK["learning_rate"] / booster.schedule.rate))
+        booster = replace(booster, schedule=replace(booster.schedule, rounds=rounds))
     model = _boost(estimator, booster, parts, outline)
     if (n_held := parts[-1].n_rows(HELD)) and classes is None:
         held = parts[-1].take(HELD, spread_rows(n_held, MOST_ROWS))
         model = with_intervals(model, booster, held, model.raw(held.table, booster.threads), outline, adaptive=False)
-    if estimator.n_estimators == "auto":
+    if automatic:
         model.notes["recipe"] = (
-            f"One member, fitted on a cluster to {train.n_rows(TRAIN):,} rows and stopped early. "
+            f"One member, fitted on a cluster to {train.n_rows(TRAIN):,} rows. "
             f"{model.trees.n_rounds} rounds at rate {booster.schedule.rate:g}. Derived columns: none."
         )
     return model

@@ -2,12 +2,12 @@
 
 import pickle
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 import numpy as np
-from distributed import Client, wait
+from distributed import Client, KilledWorker, wait
 
 from hedgerow.grow.dask.orders import WorkerLostError
 from hedgerow.grow.dask.pieces import Piece, Span, chunk_numbers, share_out, whole_chunks
@@ -94,15 +94,20 @@ class Crew:
             given = [pieces[partition] if partition in own else heads[partition] for partition in needed]
             make = partial(_Keeper, self.terms, spans, threads, needed)
             self.futures.append(client.submit(make, *given, actor=True, workers=[worker], pure=False))
-        while not all(future.done() for future in self.futures):
-            with suppress(TimeoutError):
-                wait(self.futures, PATIENCE)
-            if not shares.keys() <= client.nthreads().keys():
-                raise WorkerLostError(LOST)
-        self.actors, self.trips = [future.result() for future in self.futures], 0
+        self.actors, self.trips = [self._actor(*pair) for pair in zip(self.futures, shares, strict=True)], 0
         for future in self.passing:
             future.release()
         self.passing = []
+
+    def _actor(self, future: Any, worker: str) -> Any:
+        while True:
+            try:
+                return future.result(PATIENCE)
+            except TimeoutError:  # Dask would wait for ever for a worker that has gone.
+                if worker not in self.client.nthreads():
+                    raise WorkerLostError(LOST) from None
+            except (RuntimeError, KilledWorker) as error:
+                raise WorkerLostError(LOST) from error
 
     def _check(self) -> None:
         if any(future.status != "finished" for future in self.futures):
