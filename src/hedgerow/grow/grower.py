@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from hedgerow.grow import histograms, partition, scan, screen
+from hedgerow.grow import histograms, partition, scan, screen, sieve
 from hedgerow.grow.cells import NO_WEIGHTS, Cells, Gradients, padded
 from hedgerow.grow.growth import grow_tree
 from hedgerow.grow.layout import batch_size, plan_growth, routing_for
@@ -140,6 +140,7 @@ class Grower:
         found.scanner.scan = (
             scan.scan_constrained if self.rules.constrained else scan.scan_wide if cells.wide else narrow
         )
+        found.bound_gains = sieve.bound_gains if found.scanner.scan is scan.scan_single else None
         can_screen = found.scanner.scan is scan.scan_single and found.screened_up_to > 1
         found.screen_columns = screen.screen_columns if can_screen else None
         from_tiles = histograms.add_single if cells.stride == 1 else histograms.add_narrow

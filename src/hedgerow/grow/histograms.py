@@ -193,11 +193,12 @@ def take_sums(histograms: Histograms, share: int, column: int, slot: int) -> Non
     size, stride = place.size, cells.stride
     scratch, out = histograms.scratch[share][place.scratch * stride :], histograms.pool[slot][place.start :]
     if stride == 1:
-        sums = zeros = repeat(0, np.int64, LINE)
+        before = zeros = repeat(0, np.int64, LINE)
         for at in range(0, size, LINE):
-            sums = running_sum(load(scratch, at, LINE), sums)
-            store(out, at, sums)
+            sums, line = running_sum(load(scratch, at, LINE))
+            store(out, at, sums + before)
             store(scratch, at, zeros)
+            before += line
         return
     for channel in range(cells.channels):
         total = 0

@@ -117,6 +117,7 @@ def _plan_search(rows: partition.Partition, cells: Cells, rules: Rules) -> searc
         ranks=np.tile(np.arange(len(columns) + screen.COLUMNS, dtype=np.int32), (seats, 1)),
         column_bounds=_column_bounds(bins, shares),
         pooled_from=np.maximum(_pooled_from(bins, cells, drawn), screened_up_to + 1),
+        gains=aligned_zeros((shares, round_up(len(columns), LINE)), np.float64),
         screened_up_to=screened_up_to,
         screened=np.append(screened, np.zeros(screen.COLUMNS)).astype(np.int32),
         unscreened=np.flatnonzero(~screened).astype(np.int32),

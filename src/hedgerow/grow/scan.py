@@ -83,6 +83,18 @@ def narrow_score(g_left: Any, h_left: Any, h_total: int, mean: float, l2: float)
 
 
 @inline
+def _cost_of_l2(total: int, l2: float) -> float:
+    g, h = float(total >> 32), total & LOW_HALF
+    return g * g * l2 / ((h + l2) * (h + 2 * l2))
+
+
+@inline
+def single_gain(score: float, total: int, l2: float, unit: float) -> float:
+    """The gain from a `narrow_score` and the node's cell."""
+    return (score * ((total & LOW_HALF) + 2 * l2) - _cost_of_l2(total, l2)) * unit
+
+
+@inline
 def _scan_narrow(scanner: Scanner, slate: Floats, sums: Longs, plane: int, count: int, skip: int, outputs: int) -> None:
     l2, (least, most) = scanner.units[L2_UNITS], _hessian_range(scanner, sums, plane, count, skip)
     best, best_at, at = repeat(-1, np.float32, 16), repeat(0, np.int32, 16), lane_numbers(np.int32, 16)
@@ -99,10 +111,11 @@ def _scan_narrow(scanner: Scanner, slate: Floats, sums: Longs, plane: int, count
             better &= _enough_rows(scanner, counts, count, skip, load(counts, start, 16))
         best, best_at, at = where(better, score, best), where(better, at, best_at), at + 16
     gain = largest(best)
-    if gain >= 0.0:
+    if gain >= 0.0 and outputs == 1:
+        _offer(slate, single_gain(gain, sums[count - 1], l2, scanner.units[GAIN_UNIT]), best, best_at, skip)
+    elif gain >= 0.0:
         for k in range(outputs):
-            g, h = float(sums[k * plane + count - 1] >> 32), sums[k * plane + count - 1] & LOW_HALF
-            gain = gain * (h + 2 * l2 if outputs == 1 else 1.0) - g * g * l2 / ((h + l2) * (h + 2 * l2))
+            gain -= _cost_of_l2(sums[k * plane + count - 1], l2)
         _offer(slate, gain * scanner.units[GAIN_UNIT], best, best_at, skip)
 
 

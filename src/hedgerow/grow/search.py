@@ -25,9 +25,11 @@ from hedgerow.grow.scan import (
 from hedgerow.grow.screen import COLUMN, FIRST, LAST, NODE, SCORE
 from hedgerow.runtime.bundle import Bundle, Routine, call
 from hedgerow.runtime.kernels import helper, inline, kernel
-from hedgerow.runtime.maths import as_int
-from hedgerow.runtime.views import Array, Floats, Ints, Ints2, Ints3, Longs, View, on_stack
+from hedgerow.runtime.lanes import where
+from hedgerow.runtime.maths import as_int, bits_of
+from hedgerow.runtime.views import Array, Floats, Floats2, Ints, Ints2, Ints3, Longs, View, on_stack
 
+COLUMN_BITS = 2**24 - 1
 JOB = np.dtype([(name, "i4") for name in ("built", "sibling", "rows", "by_blocks")])
 """Build one node's histogram from its rows, and its sibling's, unless that is -1, by subtracting in their
 parent's slot. Job j searches the two at seats 2j and 2j + 1. With `by_blocks` each share has first summed
@@ -45,6 +47,8 @@ class Search(Bundle):
     ranks: Ints2  # (seats, columns)
     column_bounds: Longs
     pooled_from: Longs  # For each tile, the rows from which a whole histogram pays.
+    bound_gains: Routine = None
+    gains: Floats2  # For each share, a bound on each column's.
     screen_columns: Routine = None
     screened_up_to: int  # Rows; below every `pooled_from`.
     screened: Ints  # 1 for each column that the screen can judge,
@@ -178,6 +182,25 @@ def _own_columns(search: Search, share: int, tile: int) -> tuple[int, int]:
     return max(about.first, search.column_bounds[share]), min(about.last, search.column_bounds[share + 1])
 
 
+@inline
+def _search_tile(search: Search, share: int, seat: int, first: int, last: int, pooled: bool) -> None:
+    """The column with the highest finite bound goes first, as it usually rules out all the others."""
+    histograms, gains, ranks, top = search.histograms, search.gains[share][:last], search.ranks[seat], first
+    if pooled and search.bound_gains:
+        sums = histograms.pool[histograms.partition.sapling.buds[search.seated[seat]].slot]
+        call(search.bound_gains, histograms, search.scanner, sums, ranks, gains, first)
+    else:
+        for column in range(first, last):
+            gains[column] = where(ranks[column] == NOT_DRAWN, NO_GAIN, np.inf)
+    for column in range(first, last):  # With the column in a bound's lowest bits, this is a plain maximum.
+        top = max(top, where(gains[column] < np.inf, (bits_of(gains[column]) & ~COLUMN_BITS) | column, 0))
+    for turn in range(first - 1, last):
+        column, offer = top & COLUMN_BITS if turn < first else turn, search.offers[share, seat]
+        if gains[column] > offer.gain or (gains[column] == offer.gain > NO_GAIN and ranks[column] < offer.rank):
+            search_column(search, share, seat, column, pooled)
+            gains[column] = NO_GAIN
+
+
 @kernel
 def search_batch(search: Search, share: int) -> None:
     number = 0
@@ -191,12 +214,11 @@ def search_batch(search: Search, share: int) -> None:
             (first, last), pooled = _own_columns(search, share, t), job.rows >= search.pooled_from[t]
             for block in range(len(search.offers) if pooled and first < last and not job.by_blocks else 0):
                 _add_rows(search, share, block, job.built, first, last)
-            for column in range(first, last):
-                if pooled:
-                    _finish_histogram(search, share, number, column)
-                for seat in range(2 * number, 2 * number + 2):
-                    if search.seated[seat] >= 0 and search.ranks[seat, column] != NOT_DRAWN:
-                        search_column(search, share, seat, column, pooled)
+            for column in range(first, last if pooled else first):
+                _finish_histogram(search, share, number, column)
+            for seat in range(2 * number, 2 * number + 2):
+                if search.seated[seat] >= 0 and first < last:
+                    _search_tile(search, share, seat, first, last, pooled)
         number += 1
 
 

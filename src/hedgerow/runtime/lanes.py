@@ -134,6 +134,19 @@ def convert(_: Any, lanes: Any, dtype: Any) -> Any:
 
 
 @intrinsic
+def halves(_: Any, lanes: Any) -> Any:
+    """The high and the low 32 bits of each 64-bit lane."""
+    half = Lanes(types.int32, lanes.count)
+
+    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        both, count = builder.bitcast(args[0], ir.VectorType(cgutils.int32_t, 2 * lanes.count)), lanes.count
+        parts = [_shuffle(builder, both, both, list(range(first, 2 * count, 2))) for first in (1, 0)]
+        return context.make_tuple(builder, sig.return_type, parts)
+
+    return types.UniTuple(half, 2)(lanes), emit
+
+
+@intrinsic
 def where(typing: Any, condition: Any, yes: Any, no: Any) -> Any:
     """`yes if condition else no`, without a branch."""
     result = _lanes_among([yes, no]) or typing.unify_types(types.unliteral(yes), types.unliteral(no))
@@ -198,17 +211,19 @@ total, largest, smallest = _reduction("fadd", "add"), _reduction("", ">"), _redu
 
 
 @intrinsic
-def running_sum(_: Any, lanes: Any, before: Any) -> Any:
-    """The integer running sum of `lanes`, carrying on from the last lane of `before`."""
+def running_sum(_: Any, lanes: Any) -> Any:
+    """The integer running sum of `lanes`, and their total in every lane."""
 
     def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
         value, count = args[0], lanes.count
         for shift in (1 << step for step in range(count.bit_length() - 1)):
             earlier = _shuffle(builder, value.type(None), value, list(range(count - shift, 2 * count - shift)))
             value = builder.add(value, earlier)
-        return builder.add(value, _shuffle(builder, args[1], args[1], [count - 1] * count))
+        return context.make_tuple(
+            builder, sig.return_type, [value, _shuffle(builder, value, value, [count - 1] * count)]
+        )
 
-    return lanes(lanes, lanes), emit
+    return types.UniTuple(lanes, 2)(lanes), emit
 
 
 _FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
