@@ -25,6 +25,7 @@ class Gradients(Bundle):
 
     gradient: Floats2  # (outputs, rows), before weighting.
     hessian: Floats2  # The same shape, or one row for all outputs.
+    even: bool = False  # All rows have the same hessian.
     labels: Ints = NO_LABELS  # If given, `gradient` has one row, and each row's is for this output alone.
     weight: Floats = NO_WEIGHTS  # A row of weight 0 is left out.
     repeats: bool = True  # Whole-number weights multiply after rounding, as repeating the row would.
@@ -72,9 +73,11 @@ def fine_units(value: float, copies: float) -> int:
 
 
 @inline
-def output_rows(cells: Cells, output: int) -> tuple[Floats, Floats]:
+def output_rows(cells: Cells, output: int, start: int) -> tuple[Floats, Floats]:
+    """The derivatives from row `start` on. Even hessians are read from their beginning, which stays in the cache."""
     gradients, at = cells.gradients, cells.first_output + output
-    return gradients.gradient[at], gradients.hessian[min(at, len(gradients.hessian) - 1)]
+    hessian = gradients.hessian[min(at, len(gradients.hessian) - 1)]
+    return gradients.gradient[at][start:], hessian[0 if gradients.even else start :]
 
 
 @inline

@@ -83,7 +83,7 @@ def _is_pure(growth: Growth, node: int) -> bool:
             if len(cells.gradients.labels) and cells.gradients.labels[rows[i]] != cells.gradients.labels[first]:
                 return False
             for output in range(cells.row_outputs):
-                gradient, hessian = output_rows(cells, output)
+                gradient, hessian = output_rows(cells, output, 0)
                 if gradient[rows[i]] * hessian[first] != gradient[first] * hessian[rows[i]]:
                     return False
     return True

@@ -41,19 +41,30 @@ def copies_for(sums: int, n_rows: int) -> int:
 
 
 @inline
-def _sum_chunk(leaves: Leaves, sums: Longs, output: int, start: int, count: int) -> None:
-    cells, terms, leaf_of = leaves.cells, on_stack(np.int64, 512), leaves.partition.leaf_of[start:]
-    gradient, hessian = output_rows(cells, output)
+def _fill_terms(leaves: Leaves, terms: Longs, output: int, start: int, count: int, weighted: bool) -> None:
+    cells, (gradient, hessian) = leaves.cells, output_rows(leaves.cells, output, start)
     g_scale, h_scale = cells.scales[G_SCALE], cells.scales[H_SCALE]
     for i in range(count):
-        factor, copies = weight_parts(cells.gradients, start + i, len(cells.gradients.weight) > 0)
-        terms[SUMS * i + G_SUM] = fine_units(where(copies > 0.0, gradient[start + i], 0.0) * factor * g_scale, copies)
-        terms[SUMS * i + H_SUM] = fine_units(where(copies > 0.0, hessian[start + i], 0.0) * factor * h_scale, copies)
+        factor, copies = weight_parts(cells.gradients, start + i, weighted)
+        terms[SUMS * i + G_SUM] = fine_units(where(copies > 0.0, gradient[i], 0.0) * factor * g_scale, copies)
+        terms[SUMS * i + H_SUM] = fine_units(where(copies > 0.0, hessian[i], 0.0) * factor * h_scale, copies)
         terms[SUMS * i + W_SUM] = terms[SUMS * i + 3] = fine_units(factor * leaves.weight_scale, copies)
-    step, last_copy, labels = cells.outputs * leaves.copies, leaves.copies - 1, cells.gradients.labels
+
+
+@inline
+def _sum_chunk(leaves: Leaves, sums: Longs, output: int, start: int, count: int) -> None:
+    terms, places, leaf_of = on_stack(np.int64, 512), on_stack(np.int32, CHUNK), leaves.partition.leaf_of[start:]
+    if len(leaves.cells.gradients.weight):
+        _fill_terms(leaves, terms, output, start, count, True)
+    else:
+        _fill_terms(leaves, terms, output, start, count, False)
+    step, last_copy, labels = leaves.cells.outputs * leaves.copies, leaves.copies - 1, leaves.cells.gradients.labels
     for i in range(count):
-        at = SUMS * (leaf_of[i] * step + (labels[start + i] * leaves.copies if len(labels) else 0) + (i & last_copy))
-        store(sums, at, load(sums, at, SUMS) + load(terms, SUMS * i, SUMS))
+        places[i] = SUMS * (leaf_of[i] * step + (i & last_copy))
+    for i in range(count if len(labels) else 0):
+        places[i] += SUMS * labels[start + i] * leaves.copies
+    for i in range(count):
+        store(sums, places[i], load(sums, places[i], SUMS) + load(terms, SUMS * i, SUMS))
 
 
 @kernel

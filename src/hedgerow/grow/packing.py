@@ -14,7 +14,7 @@ from hedgerow.runtime.team import Team
 from hedgerow.runtime.views import on_stack
 
 COARSE_SHARE = 0.1  # Of the rows; if more get too few units, the cells go wide.
-CHUNK = 128
+CHUNK, STRETCH = 128, 1024
 G_SUM, H_SUM, COARSE_ROWS = range(3)
 
 
@@ -28,11 +28,11 @@ def _capped(units: float) -> float:
 def _pack_rows(cells: Cells, share: int, output: int, start: int, outs: Any, wide: bool, weighted: bool) -> None:
     """Fill the first of `outs` from row `start` on, and the second with wide hessians."""
     out, hessians = outs
-    gradients, (gradient, hessian) = cells.gradients, output_rows(cells, output)
+    gradients, (gradient, hessian) = cells.gradients, output_rows(cells, output, start)
     g_scale, h_scale, settled = cells.scales[G_SCALE], cells.scales[H_SCALE], gradients.settled
     least, g_sum, h_sum, coarse, part = gradients.least_units, 0, 0, 0, 1 / cells.row_outputs
-    for row in range(start, start + len(out)):
-        factor, copies = weight_parts(gradients, row, weighted)
+    for row in range(len(out)):
+        factor, copies = weight_parts(gradients, start + row, weighted)
         g, h = gradient[row] * factor * g_scale, hessian[row] * factor * h_scale
         g_units, h_units = (nearest(g) * copies, nearest(h) * copies) if weighted else (g, h)
         h_whole = small_integer(_capped(h_units))
@@ -40,25 +40,30 @@ def _pack_rows(cells: Cells, share: int, output: int, start: int, outs: Any, wid
         g_lost, h_lost = (abs(g) < least) & (abs(gradient[row]) > settled), (h < least) & (hessian[row] > settled)
         coarse += where((g_lost | h_lost) & (factor > 0.0), small_integer(copies), 0)
         if wide:
-            out[row - start], hessians[row - start] = fine_units(g, copies), fine_units(h * part, copies)
+            out[row], hessians[row] = fine_units(g, copies), fine_units(h * part, copies)
         else:
-            out[row - start] = (small_integer(g_units) << 32) + h_whole
+            out[row] = (small_integer(g_units) << 32) + h_whole
     measures, started = cells.measures[share], output > 0 or start > cells.bounds[share]
     measures[G_SUM] = g_sum + measures[G_SUM] * started
     measures[H_SUM] = h_sum + measures[H_SUM] * started
     measures[COARSE_ROWS] = coarse + measures[COARSE_ROWS] * started
 
 
+@inline
+def _pack_words(cells: Cells, share: int, weighted: bool) -> None:
+    for start in range(cells.bounds[share], cells.bounds[share + 1], STRETCH):
+        out = cells.words[start : min(start + STRETCH, cells.bounds[share + 1])]
+        _pack_rows(cells, share, 0, start, (out, out), False, weighted)
+
+
 @kernel
 def _pack_plain(cells: Cells, share: int) -> None:
-    out = cells.words[cells.bounds[share] : cells.bounds[share + 1]]
-    _pack_rows(cells, share, 0, cells.bounds[share], (out, out), False, False)
+    _pack_words(cells, share, False)
 
 
 @kernel
 def _pack_weighted(cells: Cells, share: int) -> None:
-    out = cells.words[cells.bounds[share] : cells.bounds[share + 1]]
-    _pack_rows(cells, share, 0, cells.bounds[share], (out, out), False, True)
+    _pack_words(cells, share, True)
 
 
 @kernel
