@@ -52,7 +52,9 @@ class LocalBackend:
             settings = replace(settings, min_rows=1, min_hessian=max(settings.min_hessian, settings.min_rows))
         width = len(scores.raw) if vector_leaves else 1
         self.first_outputs = range(0, len(scores.raw), width)
-        gradients = Gradients(gradient=scores.gradient, hessian=scores.hessian, even=loss.unit_hessian, settled=loss.settled)
+        gradients = Gradients(
+            gradient=scores.gradient, hessian=scores.hessian, even=loss.unit_hessian, settled=loss.settled
+        )
         self.grower = self.make_grower(bins, gradients, settings, team, scores.bounds, width)
         self.weight, self.repeats = train.weight, are_repeats(train.weight)
         self.grower.weigh(self.weight, self.repeats, scores.total_weight)

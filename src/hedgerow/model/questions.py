@@ -14,7 +14,6 @@ from hedgerow.runtime.kernels import helper, inline
 from hedgerow.runtime.lanes import convert, load, store, to_bits, where
 from hedgerow.runtime.views import Array, Bytes, Ints, Longs, View, on_stack
 from hedgerow.table.ladder import Ladders, find_bins, level_bin
-from hedgerow.table.shortcut import Shortcuts, take_shortcut
 from hedgerow.table.table import Table, read_values
 
 ROWS, WORDS, PAGE = 512, 8, 254
@@ -67,7 +66,6 @@ def _category_planes(nodes: Array, levels: Array, level_counts: Array) -> tuple[
 class Questions(Bundle):
     planes: Annotated[Array, View(PLANE)]
     ladders: Ladders
-    shortcuts: Shortcuts
     sets: Bytes
     operands: Bytes  # For each question, its rank or its bit,
     starts: Longs  # and for each plane, its first question.
@@ -87,7 +85,6 @@ class Questions(Bundle):
         super().__init__(
             planes=planes,
             ladders=Ladders(thresholds),
-            shortcuts=Shortcuts(thresholds),
             sets=sets,
             operands=np.nonzero(asked)[1].astype(np.uint8),
             starts=np.append(0, asked.sum(axis=1).cumsum()),
@@ -113,7 +110,7 @@ def answer(questions: Questions, table: Table, start: int, count: int, answers: 
         first, missing = plane.start, plane.missing
         if p == 0 or questions.planes[p - 1].column != plane.column:
             read_values(table, plane.column, start, values)
-            if plane.ladder >= 0 and not take_shortcut(questions.shortcuts, plane.ladder, values, bins):
+            if plane.ladder >= 0:
                 find_bins(questions.ladders, plane.ladder, values, bins)
             for i in range(count if plane.ladder < 0 else 0):
                 bins[i] = level_bin(values[i])

@@ -12,7 +12,6 @@ from hedgerow.runtime.views import (
     Array,
     Bytes2,
     Floats,
-    Ints,
     Shorts2,
     View,
     aligned_zeros,
@@ -91,33 +90,46 @@ def binning_from(
 
 
 @inline
-def _store(found: Ints, start: int, by_column: Array, by_row: Array, stride: int) -> None:
-    for i in range(len(found)):
-        by_column[start + i] = found[i]
-    for i in range(len(found) if stride else 0):
-        by_row[(start + i) * stride] = found[i]
+def _copy(given: Array, out: Array, stride: int) -> None:
+    for i in range(len(given) if stride else 0):
+        out[i * stride] = given[i]
 
 
 @kernel
-def _fill(bins: Bins, table: Table, first_row: int, last_row: int) -> None:
+def _copy_to_tiles(bins: Bins, first_row: int, last_row: int) -> None:
+    for start in range(first_row, last_row, BLOCK_ROWS):
+        for t in range(len(bins.tiles)):
+            tile, stop = bins.tiles[t], min(start + BLOCK_ROWS, last_row)
+            for c in range(tile.first, tile.last):
+                at = start * tile.stride + c - tile.first
+                if c < len(bins.narrow):
+                    _copy(bins.narrow[c][start:stop], view_at(tile.address + at, np.uint8, -1), tile.stride)
+                else:
+                    by_row = view_at(tile.address + 2 * at, np.uint16, -1)
+                    _copy(bins.wide[c - len(bins.narrow)][start:stop], by_row, tile.stride)
+
+
+@kernel
+def _fill_columns(bins: Bins, table: Table, first_row: int, last_row: int) -> None:
     binning, room, found = bins.binning, on_stack(np.float64, BLOCK_ROWS), on_stack(np.int32, BLOCK_ROWS)
     for start in range(first_row, last_row, BLOCK_ROWS):
         values = room[: last_row - start]
-        for t in range(len(bins.tiles)):
-            tile = bins.tiles[t]
-            for c in range(tile.first, tile.last):
-                read_values(table, binning.columns[c].source, start, values)
-                if binning.columns[c].is_category:
-                    for i in range(len(values)):
-                        found[i] = level_bin(values[i])
-                else:
-                    find_bins(binning.ladders, c, values, found)
-                if c < binning.n_narrow:
-                    by_row = view_at(tile.address + c - tile.first, np.uint8, -1)
-                    _store(found[: len(values)], start, bins.narrow[c], by_row, tile.stride)
-                else:
-                    wide_by_row = view_at(tile.address + 2 * (c - tile.first), np.uint16, -1)
-                    _store(found[: len(values)], start, bins.wide[c - binning.n_narrow], wide_by_row, tile.stride)
+        for c in range(len(binning.columns)):
+            read_values(table, binning.columns[c].source, start, values)
+            if binning.columns[c].is_category:
+                for i in range(len(values)):
+                    found[i] = level_bin(values[i])
+            else:
+                find_bins(binning.ladders, c, values, found)
+            if c < binning.n_narrow:
+                _copy(found[: len(values)], bins.narrow[c][start:], 1)
+            else:
+                _copy(found[: len(values)], bins.wide[c - binning.n_narrow][start:], 1)
+
+
+def _fill(bins: Bins, table: Table, rows: tuple[int, int]) -> None:
+    _fill_columns(bins, table, *rows)
+    _copy_to_tiles(bins, *rows)
 
 
 def _bin_sparse_table(table: Table, binning: Binning, for_training: bool) -> Bins:
@@ -186,27 +198,11 @@ def bin_table(table: Table, binning: Binning, threads: int, for_training: bool =
         raise ValueError("X_val must be sparse when X is")
     bins, n_rows = _empty_bins(binning, table.n_rows, for_training), table.n_rows
     jobs = spans(n_rows, max(BLOCK_ROWS, VALUES_PER_JOB // max(1, len(binning.columns)), n_rows // 64), threads)
-    map_in_threads(lambda span: _fill(bins, table, *span), jobs, threads)
+    map_in_threads(lambda span: _fill(bins, table, span), jobs, threads)
     if for_training:
         binning.columns["has_missing"] = np.concatenate([bins.narrow.min(axis=1), bins.wide.min(axis=1)]) == 0
         bins.joints = join_columns(binning.columns, bins.narrow, bins.tiles)
     return bins
-
-
-@kernel
-def _copy_to_tiles(bins: Bins) -> None:
-    for start in range(0, bins.n_rows, BLOCK_ROWS):
-        for t in range(len(bins.tiles)):
-            tile, stop = bins.tiles[t], min(start + BLOCK_ROWS, bins.n_rows)
-            for c in range(tile.first, tile.last):
-                if c < bins.binning.n_narrow:
-                    by_row, narrow = view_at(tile.address + c - tile.first, np.uint8, -1), bins.narrow[c]
-                    for row in range(start, stop):
-                        by_row[row * tile.stride] = narrow[row]
-                else:
-                    wide_by_row = view_at(tile.address + 2 * (c - tile.first), np.uint16, -1)
-                    for row in range(start, stop):
-                        wide_by_row[row * tile.stride] = bins.wide[c - bins.binning.n_narrow, row]
 
 
 def join_bins(binning: Binning, narrow: list[Array], wide: list[Array], for_training: bool) -> Bins:
@@ -216,6 +212,6 @@ def join_bins(binning: Binning, narrow: list[Array], wide: list[Array], for_trai
         np.concatenate(narrow, axis=1, out=bins.narrow)
         np.concatenate(wide, axis=1, out=bins.wide)
     if for_training:
-        _copy_to_tiles(bins)
+        _copy_to_tiles(bins, 0, bins.n_rows)
         bins.joints = join_columns(binning.columns, bins.narrow, bins.tiles)
     return bins

@@ -8,6 +8,7 @@ from hedgerow.runtime.bundle import Bundle
 from hedgerow.runtime.kernels import helper, inline
 from hedgerow.runtime.lanes import count_true, load
 from hedgerow.runtime.views import Array, Floats, Ints, Longs, aligned_zeros
+from hedgerow.table.shortcut import Shortcuts, take_shortcut
 
 FAN = 16
 
@@ -18,6 +19,7 @@ class Ladders(Bundle):
     rungs: Floats
     starts: Longs
     heights: Longs
+    shortcuts: Shortcuts
 
     def __init__(self, thresholds: Sequence[Array]) -> None:
         counts = np.array([len(each) for each in thresholds], np.int64)
@@ -37,7 +39,7 @@ class Ladders(Bundle):
             rungs[starts[owner] + (FAN**height - FAN) // (FAN - 1) + place] = lowest
             last_of_group = (place % FAN == FAN - 1) & (height > 1)
             owner, place, lowest = owner[last_of_group], place[last_of_group] // FAN, lowest[last_of_group]
-        super().__init__(rungs=rungs, starts=starts, heights=heights)
+        super().__init__(rungs=rungs, starts=starts, heights=heights, shortcuts=Shortcuts(thresholds))
 
 
 @inline
@@ -47,7 +49,12 @@ def _step(rungs: Floats, group: int, value: float) -> int:
 
 @helper
 def find_bins(ladders: Ladders, ladder: int, values: Floats, out: Ints) -> None:
-    """0 for a missing value, and otherwise 1 plus the number of thresholds below it."""
+    """0 for a missing value, and otherwise 1 plus the number of thresholds below it.
+
+    Both arrays need room up to a multiple of 16, and hold at most 512 values.
+    """
+    if take_shortcut(ladders.shortcuts, ladder, values, out):
+        return
     rungs, width = ladders.rungs[ladders.starts[ladder] :], FAN
     for i in range(len(values)):
         out[i] = _step(rungs, 0, values[i])

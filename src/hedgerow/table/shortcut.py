@@ -51,7 +51,7 @@ def _descend(row: Singles, parts: int, values: Singles, nodes: Ints) -> int:
 
 @inline
 def take_shortcut(shortcuts: Shortcuts, column: int, values: Floats, out: Ints) -> bool:
-    """Like `find_bins`, but it may fail. Both arrays need room up to a multiple of 16."""
+    """Do as `find_bins` does, and say whether the result is sure."""
     levels, heap = shortcuts.levels[column], shortcuts.heaps[shortcuts.starts[column] :]
     if not HAS_AVX512 or levels > MOST_LEVELS:
         return False
