@@ -203,7 +203,7 @@ def test_sparse_matrices_equal_their_dense_form(model, rows):
 
 
 def test_a_huge_sparse_matrix_is_never_made_dense():
-    X = sparse.random_array((200_000, 100_000), density=1e-5, random_state=0).tocsr()
+    X = sparse.random_array((200_000, 100_000), density=1e-5, random_state=np.random.default_rng(0)).tocsr()
     X = sparse.hstack([np.arange(200_000)[:, None] % 2, X]).tocsr()
     y = np.arange(200_000) % 2
     assert regressor(3, learning_rate=0.9, max_depth=2, n_iter_no_change=2).fit(X, y).score(X, y) > 0.99
