@@ -140,7 +140,9 @@ class Grower:
         found.scanner.scan = (
             scan.scan_constrained if self.rules.constrained else scan.scan_wide if cells.wide else narrow
         )
-        found.bound_gains = sieve.bound_gains if found.scanner.scan is scan.scan_single else None
+        found.bound_gains = (
+            sieve.bound_gains if found.scanner.scan is scan.scan_single and not self.rules.cuts else None
+        )
         can_screen = found.scanner.scan is scan.scan_single and found.screened_up_to > 1
         found.screen_columns = screen.screen_columns if can_screen else None
         from_tiles = histograms.add_single if cells.stride == 1 else histograms.add_narrow
