@@ -88,6 +88,10 @@ def read_labels(values: Any, argument: str, n_rows: int, several: bool) -> tuple
         except TypeError:
             raise ValueError(f"{argument} mixes labels of different types, such as text and numbers") from None
         codes = order[codes]
+    elif array.dtype.kind in "biu" and array.size and 0 <= array.min() <= array.max() < MAX_CLASSES:
+        small = array.astype(np.intp, copy=False)  # Counting is several times as quick as `unique`.
+        present = np.bincount(small.ravel()) > 0
+        labels, codes = np.flatnonzero(present).astype(array.dtype), (present.cumsum() - 1.0).take(small)
     else:
         if array.dtype.kind in "fMm":
             _refuse_gaps(~np.isfinite(array), argument)
@@ -101,7 +105,7 @@ def read_labels(values: Any, argument: str, n_rows: int, several: bool) -> tuple
         raise ValueError(
             f"{argument} has several columns, so each must hold only 0 and 1, for a label's absence or presence"
         )
-    return codes.T.astype(np.float64), labels
+    return codes.T.astype(np.float64, copy=False), labels
 
 
 def recode_labels(target: Array, labels: Array | None, classes: Array | None, argument: str) -> Array:

@@ -52,9 +52,7 @@ class LocalBackend:
             settings = replace(settings, min_rows=1, min_hessian=max(settings.min_hessian, settings.min_rows))
         width = len(scores.raw) if vector_leaves else 1
         self.first_outputs = range(0, len(scores.raw), width)
-        gradients = Gradients(
-            gradient=scores.gradient, hessian=scores.hessian, even=loss.unit_hessian, settled=loss.settled
-        )
+        gradients = Gradients(gradient=scores.gradient, hessian=scores.hessian, even=scores.even, settled=loss.settled)
         self.grower = self.make_grower(bins, gradients, settings, team, scores.bounds, width)
         self.weight, self.repeats = train.weight, are_repeats(train.weight)
         self.grower.weigh(self.weight, self.repeats, scores.total_weight)
@@ -63,6 +61,8 @@ class LocalBackend:
 
     def _new_scores(self, data: Dataset) -> Scores:
         scores = Scores(data.target, data.weight, self.loss.outputs(data.target), self.team.size)
+        if self.loss.unit_hessian:
+            scores.hessian[:], scores.even = 1.0, True
         if data.offset is not None:
             scores.raw[:] = data.offset.T
         self.loss.prepare(scores, data.groups)

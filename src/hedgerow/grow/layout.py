@@ -31,7 +31,7 @@ POOLED_BIN, POOLED_ENTRY, LISTED_ENTRY, LISTED_COLUMN, SCREENED_PAIR = 0.25, 0.1
 def routing_for(bins: Bins, rules: Rules) -> ModuleType:
     """The module whose steps send rows down the trees."""
     all_narrow = len(bins.narrow) == len(bins.binning.columns)
-    fits = rules.max_leaves <= labels.MOST_LEAVES and all_narrow and not rules.until_pure and not bins.cluster_rows
+    fits = rules.max_leaves <= labels.MOST_LEAVES and all_narrow and not rules.until_pure
     return labels if fits and HAS_AVX512_BYTES else partition
 
 

@@ -31,22 +31,26 @@ class _Groups(Bundle):
     centres: Floats
 
 
+@inline
+def _weight(groups: _Groups, row: int) -> float:
+    return groups.weight[row] if len(groups.weight) else 1.0
+
+
 @kernel
 def _count(groups: _Groups, block: int) -> None:
     for row in range(groups.bounds[block], groups.bounds[block + 1]):
-        if not len(groups.weight) or groups.weight[row] > 0.0:
-            groups.cursors[block, groups.leaf_of[row]] += 1
+        groups.cursors[block, groups.leaf_of[row]] += _weight(groups, row) > 0.0
 
 
 @kernel
 def _scatter(groups: _Groups, block: int) -> None:
-    cursors = groups.cursors[block]
+    """A row without weight is written to a spare place, since a branch on that could not be predicted."""
+    cursors, spare = groups.cursors[block], len(groups.raw) + LANES * (block + 1)
     for row in range(groups.bounds[block], groups.bounds[block + 1]):
-        weight = groups.weight[row] if len(groups.weight) else 1.0
-        if weight > 0.0:
-            at = cursors[groups.leaf_of[row]]
-            cursors[groups.leaf_of[row]] = at + 1
-            groups.residuals[at], groups.weights[at] = groups.target[row] - groups.raw[row], weight
+        weight, leaf = _weight(groups, row), groups.leaf_of[row]
+        at = where(weight > 0.0, cursors[leaf], spare)
+        cursors[leaf] += weight > 0.0
+        groups.residuals[at], groups.weights[at] = groups.target[row] - groups.raw[row], weight
 
 
 @inline
@@ -129,7 +133,9 @@ def find_centres(
     step: Any, parameter: float, target: Array, raw: Array, scores: Scores, team: Team, leaves: LeafRows
 ) -> Array:
     """Run `quantiles` or `huber_centres` on `target - raw`."""
-    residuals, weights = np.empty((2, len(raw) + LANES))
+    if scores.context is None:  # Fresh memory for each tree would cost as much as the work.
+        scores.context = np.empty((2, len(raw) + LANES * (team.size + 1)))
+    residuals, weights = scores.context
     groups = _Groups(
         target=target,
         raw=raw,

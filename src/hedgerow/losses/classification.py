@@ -1,16 +1,14 @@
 """Losses for classes. The target holds each row's class number."""
 
-from typing import Any
-
 import numpy as np
 
 from hedgerow.losses.base import SummedLoss, damped, weighted_mean
-from hedgerow.losses.scores import CHUNK, Scores, for_each_row, record_losses
-from hedgerow.runtime.kernels import kernel
-from hedgerow.runtime.lanes import where
-from hedgerow.runtime.maths import exp, log1p
+from hedgerow.losses.scores import CHUNK, Scores, record_losses
+from hedgerow.runtime.kernels import inline, kernel
+from hedgerow.runtime.lanes import load, repeat, store, where
+from hedgerow.runtime.maths import exp, log, log1p
 from hedgerow.runtime.team import Team
-from hedgerow.runtime.views import Array, on_stack
+from hedgerow.runtime.views import Array, Floats, on_stack
 from hedgerow.table.sums import exact_sums, rounded
 from hedgerow.table.weights import class_sums
 
@@ -40,20 +38,50 @@ class _LogLoss(SummedLoss):
         return base
 
 
+@inline
+def _add_logs(scores: Scores, odds: Floats, losses: Floats, part: float) -> None:
+    """Add `part` of log(1 + odds). Where only the chunk's plain sum is wanted, one logarithm of a product does."""
+    if len(scores.weight) or len(scores.row_losses) or len(odds) < CHUNK:
+        for i in range(len(odds)):
+            losses[i] += log1p(odds[i]) * part
+        return
+    product = repeat(1, np.float64, 8)
+    for at in range(0, CHUNK, 8):
+        product = product * (load(odds, at, 8) + 1.0)
+    store(odds, 0, product)
+    for i in range(8):
+        losses[i] += log(odds[i]) * part
+
+
+@kernel
+def _logistic_step(scores: Scores, block: int) -> None:
+    """In several short loops, of which the processor can overlap more turns than of one long one."""
+    losses, room, stop = on_stack(np.float64, CHUNK), on_stack(np.float64, CHUNK), scores.bounds[block + 1]
+    for start in range(scores.bounds[block], stop, CHUNK):
+        odds, part = room[: stop - start], 1 / len(scores.raw)
+        for i in range(CHUNK):
+            losses[i] = 0.0
+        for k in range(len(scores.raw)):
+            y, raw = scores.target[k][start:], scores.raw[k][start:]
+            gradient, hessian = scores.gradient[k][start:], scores.hessian[k][start:]
+            for i in range(len(odds)):
+                odds[i] = exp(-abs(raw[i]))
+            for i in range(len(odds)):
+                likelier, positive = 1.0 / (1.0 + odds[i]), raw[i] > 0.0
+                rarer = odds[i] * likelier
+                gradient[i], hessian[i] = where(positive, (1.0 - y[i]) - rarer, rarer - y[i]), rarer * likelier
+                losses[i] += where(positive, 1.0 - y[i], -y[i]) * raw[i] * part
+            _add_logs(scores, odds, losses, part)
+        record_losses(scores, start, len(odds), losses)
+
+
 class Logistic(_LogLoss):
     """Two classes, or several labels that are each present or not."""
 
+    derive = staticmethod(_logistic_step)
+
     def __init__(self, several_labels: bool = False) -> None:
         self.link = "logits" if several_labels else "logit"
-
-    @for_each_row
-    def derive(y: Any, raw: float, _: float, __: float) -> tuple[float, float, float]:
-        odds = exp(-abs(raw))
-        likelier = 1.0 / (1.0 + odds)
-        rarer = odds * likelier
-        positive = raw > 0.0
-        loss = log1p(odds) + where(positive, 1.0 - y, -y) * raw
-        return loss, where(positive, (1.0 - y) - rarer, rarer - y), rarer * likelier
 
     def start_sums(self, scores: Scores) -> Array:
         return exact_sums(scores.target, scores.row_weight)

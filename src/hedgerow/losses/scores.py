@@ -28,6 +28,7 @@ class Scores(Bundle):
     raw: Floats2  # (outputs, rows), like the next two.
     gradient: Floats2
     hessian: Floats2
+    even: bool = False  # The hessians are all 1, and already filled in.
     parameters: Floats2  # Two numbers for each output, which the loss is free to use.
     bounds: Longs
     chunk_losses: Floats
@@ -80,13 +81,14 @@ def for_each_row(formula: Derivatives) -> Any:
 
     def step(scores: Scores, block: int) -> None:
         losses, stop, outputs = on_stack(np.float64, CHUNK), scores.bounds[block + 1], len(scores.raw)
+        unread = on_stack(np.float64, CHUNK)
         for start in range(scores.bounds[block], stop, CHUNK):
             count, part = min(CHUNK, stop - start), 1 / outputs
             for i in range(CHUNK):
                 losses[i] = 0.0
             for k in range(outputs):
                 y, raw = scores.target[min(k, len(scores.target) - 1)][start:], scores.raw[k][start:]
-                gradient, hessian = scores.gradient[k][start:], scores.hessian[k][start:]
+                gradient, hessian = scores.gradient[k][start:], unread if scores.even else scores.hessian[k][start:]
                 first, second = scores.parameters[k, 0], scores.parameters[k, 1]
                 for i in range(count):
                     loss, gradient[i], hessian[i] = derivatives(y[i], raw[i], first, second)

@@ -19,7 +19,7 @@ Level = str | int | float
 Kind = Literal["number", "category", "time", "zoned time", "duration"]
 
 TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
-QUICK_ROWS = 10_000
+QUICK_ROWS, QUICK_VALUES = 10_000, 2**24
 NAT = np.iinfo(np.int64).min
 
 
@@ -40,6 +40,7 @@ class RawTable:
     columns: Any
     n_rows: int
     named: bool
+    matrix_names: tuple[Name, ...] = ()  # Of a matrix that came as a frame.
 
     @property
     def is_matrix(self) -> bool:
@@ -49,16 +50,21 @@ class RawTable:
     def n_columns(self) -> int:
         return int(self.columns.shape[0] if self.is_matrix else len(self.columns))
 
+    def name(self, index: int) -> Name:
+        return (
+            (self.matrix_names[index] if self.matrix_names else index) if self.is_matrix else self.columns[index].name
+        )
+
     def column(self, index: int) -> RawColumn:
         if issparse(self.columns):
             raise ValueError(
                 "a sparse matrix can only hold numbers, so it suits no model with category or time columns"
             )
-        return RawColumn(index, "number", self.columns[index]) if self.is_matrix else self.columns[index]
+        return RawColumn(self.name(index), "number", self.columns[index]) if self.is_matrix else self.columns[index]
 
     def take(self, rows: Array) -> "RawTable":
         if self.is_matrix:
-            return RawTable(self.columns.T[rows].T, len(rows), self.named)
+            return replace(self, columns=self.columns.T[rows].T, n_rows=len(rows))
         return RawTable([replace(column, values=column.values[rows]) for column in self.columns], len(rows), self.named)
 
 
@@ -66,8 +72,11 @@ def is_dask(value: Any) -> bool:
     return hasattr(type(value), "__dask_graph__") and type(value).__module__.startswith("dask")
 
 
-def read_table(X: Any, wanted: list[Name] | None = None) -> RawTable:
-    """From a frame, read the `wanted` columns in that order, or all. An array is always read whole."""
+def read_table(X: Any, wanted: list[Name] | None = None, by_column: bool = False) -> RawTable:
+    """From a frame, read the `wanted` columns in that order, or all. An array is always read whole.
+
+    A short frame of numbers comes as a matrix, unless it is wanted `by_column`.
+    """
     if is_dask(X):
         raise ValueError(
             "X is a Dask collection, which only fit, predict, predict_proba and decision_function take; "
@@ -80,21 +89,37 @@ def read_table(X: Any, wanted: list[Name] | None = None) -> RawTable:
         matrix.sum_duplicates()
         return RawTable(matrix.T, matrix.shape[0], False)
     if is_pandas_dataframe(X):
-        places = _find(list(map(plain_name, X.columns.tolist())), wanted)
-        if wanted and len(X) <= QUICK_ROWS and len(places) == X.shape[1] and all(map(_is_plain, X.dtypes.to_numpy())):
-            # One copy of a short frame costs less than pandas takes to hand out its columns.
-            return RawTable(_floats(X.to_numpy()).T[list(places.values())], len(X), True)
-        series = [column for _, column in X.items()]
-        return RawTable([_read_pandas(name, series[place]) for name, place in places.items()], len(X), True)
+        return _read_pandas_frame(X, wanted, by_column)
     if hasattr(X, "column_names"):
         _find(X.column_names, None)
-    frame = nw.from_native(X, pass_through=True)
+    frame = X if type(X) is np.ndarray else nw.from_native(X, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
         raise TypeError("X is a lazy frame; collect it first")
-    if isinstance(frame, nw.DataFrame):
-        columns = [_read_series(name, frame.get_column(str(name))) for name in _find(frame.columns, wanted)]
-        return RawTable(columns, len(frame), True)
-    return _read_matrix(X)
+    if not isinstance(frame, nw.DataFrame):
+        return _read_matrix(X)
+    places = _find(frame.columns, wanted)
+    may_copy = not by_column and frame.implementation.is_polars() and _is_short(X, places)
+    if may_copy and all(each.is_float() for each in set(X.dtypes)):
+        return _read_whole(X, places)
+    return RawTable([_read_series(name, frame.get_column(str(name))) for name in places], len(frame), True)
+
+
+def _is_short(frame: Any, places: dict[Name, int]) -> bool:
+    """Whether one copy of a frame costs less than its library takes to hand out the columns."""
+    return 0 < len(places) == frame.shape[1] and len(frame) <= QUICK_ROWS and len(frame) * len(places) <= QUICK_VALUES
+
+
+def _read_whole(frame: Any, places: dict[Name, int]) -> RawTable:
+    columns, order = _floats(frame.to_numpy()).T, list(places.values())
+    return RawTable(columns if order == list(range(len(order))) else columns[order], len(frame), True, tuple(places))
+
+
+def _read_pandas_frame(frame: Any, wanted: list[Name] | None, by_column: bool) -> RawTable:
+    places = _find(list(map(plain_name, frame.columns.tolist())), wanted)
+    if not by_column and _is_short(frame, places) and all(map(_is_plain, frame.dtypes.to_numpy())):
+        return _read_whole(frame, places)
+    series = [column for _, column in frame.items()]
+    return RawTable([_read_pandas(name, series[place]) for name, place in places.items()], len(frame), True)
 
 
 def _is_plain(dtype: Any) -> bool:
@@ -106,8 +131,10 @@ def plain_name(name: Any) -> Name:
 
 
 def _find(names: list[Any], wanted: list[Name] | None) -> dict[Name, int]:
-    counts, places = Counter(names), {name: place for place, name in enumerate(names)}
-    wanted = names if wanted is None else wanted
+    places, wanted = dict(zip(names, range(len(names)), strict=True)), names if wanted is None else wanted
+    if len(places) == len(names) and wanted == names:
+        return places
+    counts = Counter(names)
     if absent := [name for name in wanted if name not in places]:
         raise ValueError(f"the table lacks columns that the model was fitted on: {', '.join(map(repr, absent[:20]))}")
     if repeated := [name for name in wanted if counts[name] > 1]:
@@ -176,6 +203,8 @@ def _read_pandas(name: Name, series: Any) -> RawColumn:
         return _read_objects(name, codes, values.tolist())
     if isinstance(series.dtype, np.dtype):
         return read_array(name, series.to_numpy())
+    if series.dtype.name == "category":
+        return _category(name, series.array.codes, series.dtype.categories.tolist())
     if hasattr(series, "sparse"):
         return _read_pandas(name, series.sparse.to_dense())
     if series.dtype.name.startswith("period"):
@@ -204,13 +233,15 @@ def _factorize(series: Any) -> tuple[Array, list[Any]]:
     """Codes and levels by each library's own quick way, for which Narwhals has no call."""
     native = series.to_native()
     if series.implementation.is_polars():
-        polars, text = nw.get_native_namespace(series), native.cast(str)
-        levels = text.drop_nulls().unique()
-        return text.cast(polars.Enum(levels)).to_physical().cast(int).fill_null(-1).to_numpy(), levels.to_list()
+        polars = nw.get_native_namespace(series)
+        if native.dtype != polars.Enum:
+            native = (text := native.cast(str)).cast(polars.Enum(text.drop_nulls().unique()))
+        codes = native.to_physical().to_numpy()  # Floats, if some are missing.
+        return np.nan_to_num(codes, nan=-1).astype(np.intp), native.dtype.categories.to_list()
     if series.implementation.is_pyarrow():
         encoded = native.cast(getattr(native.type, "value_type", native.type)).combine_chunks().dictionary_encode()
         return encoded.indices.fill_null(-1).to_numpy(), encoded.dictionary.to_pylist()
-    codes, levels = (native.cat.codes, native.cat.categories) if native.dtype == "category" else native.factorize()
+    codes, levels = native.factorize()
     return np.asarray(codes), levels.tolist()
 
 
@@ -230,7 +261,7 @@ def plain_level(value: Any) -> Level:
 
 
 def _category(name: Name, codes: Array, values: list[Any]) -> RawColumn:
-    if all(type(value) in (str, int) for value in values):
+    if set(map(type, values)) <= {str, int}:
         return RawColumn(name, "category", codes, tuple(values))
     places: dict[Level, int] = {}
     recode = [-1 if is_missing(value) else places.setdefault(plain_level(value), len(places)) for value in values]

@@ -6,6 +6,8 @@ import numpy as np
 
 from hedgerow.runtime.bundle import Bundle
 from hedgerow.runtime.kernels import helper, kernel
+from hedgerow.runtime.lanes import where
+from hedgerow.runtime.maths import small_integer
 from hedgerow.runtime.threads import map_in_threads, spans
 from hedgerow.runtime.views import Array, Floats, Floats2, Longs
 from hedgerow.table.table import Table, read_values
@@ -41,29 +43,28 @@ def _gather(job: _Gathering) -> None:
 @helper
 def _tally(values: Floats, repeats: Floats, counts: Floats) -> int:
     """Move the distinct values of a sorted column to its front, and count each."""
-    distinct = 0
+    distinct, last, count = 0, np.nan, 0.0
     for i in range(len(values)):
-        if values[i] != values[i]:
+        value, weight = values[i], repeats[i] if len(repeats) > 0 else 1.0
+        if value != value:
             break
-        if len(repeats) > 0 and not repeats[i]:
-            continue
-        if distinct == 0 or values[i] != values[distinct - 1]:
-            values[distinct], counts[distinct] = values[i], 0.0
-            distinct += 1
-        counts[distinct - 1] += repeats[i] if len(repeats) > 0 else 1.0
+        if weight:
+            distinct, count, last = distinct + (value != last), where(value != last, weight, count + weight), value
+            values[distinct - 1], counts[distinct - 1] = value, count
     return distinct
 
 
 @helper
 def _cut(values: Floats, counts: Floats, bins: int) -> int:
     """A value that would fill a bin gets one to itself, and the others share the remaining bins evenly."""
-    rows = 0.0
+    rows = 0
     for i in range(len(values)):
-        rows += counts[i]
-    heavy, light_rows, light_bins = rows / bins, rows, bins
+        rows += small_integer(counts[i])
+    heavy, light, light_bins = rows / bins, rows, bins
     for i in range(len(values)):
-        if counts[i] >= heavy:
-            light_rows, light_bins = light_rows - counts[i], light_bins - 1
+        is_heavy = counts[i] >= heavy
+        light, light_bins = light - where(is_heavy, small_integer(counts[i]), 0), light_bins - is_heavy
+    light_rows = float(light)
     edges, filled = 0, 0.0
     for i in range(len(values) - 1):
         filled += counts[i]

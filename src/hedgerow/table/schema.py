@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import groupby
+from itertools import groupby, repeat
 from typing import Any
 
 import numpy as np
@@ -54,7 +54,7 @@ class Column:
         return values[raw.values]
 
     def _encode_levels(self, raw: RawColumn) -> Array:
-        codes = np.array([*(self.codes.get(level, np.nan) for level in raw.levels), np.nan], np.float32)
+        codes = np.array([*map(self.codes.get, raw.levels, repeat(np.nan)), np.nan], np.float32)
         if self.levels and np.isnan(codes).all():
             # Postcodes that were read as numbers this time would all pass for unseen levels.
             sorts = {isinstance(self.levels[0], str), isinstance(self.levels[-1], str)}
@@ -156,7 +156,7 @@ class Schema:
     @classmethod
     def infer(cls, raw: RawTable, categorical_features: Iterable[Any] | None = None) -> "Schema":
         if raw.is_matrix and categorical_features is None:
-            return cls(tuple(Column(index, "number") for index in range(raw.n_columns)), raw.named)
+            return cls(tuple(Column(raw.name(index), "number") for index in range(raw.n_columns)), raw.named)
         columns = [raw.column(index) for index in range(raw.n_columns)]
         declared = _declared(columns, categorical_features)
         return cls(tuple(_describe(column, index in declared) for index, column in enumerate(columns)), raw.named)

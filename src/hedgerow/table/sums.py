@@ -6,8 +6,7 @@ A sum is a row of integer digits in base 2**32. Adding two such rows adds the su
 import numpy as np
 
 from hedgerow.runtime.kernels import kernel
-from hedgerow.runtime.maths import bits_of
-from hedgerow.runtime.views import Array
+from hedgerow.runtime.views import Array, view_at
 
 DIGITS = 68  # The last counts the terms that are not finite.
 LOW_BITS = 2**32 - 1
@@ -16,20 +15,17 @@ ONE_GROUP = np.empty(0, np.intp)
 
 @kernel
 def _add_up(values: Array, groups: Array, sums: Array) -> None:
-    for i in range(len(values)):
-        bits, group = bits_of(values[i]), groups[i] if len(groups) else 0
+    terms, digits = view_at(values.ctypes.data, np.int64, len(values)), view_at(sums.ctypes.data, np.int64, sums.size)
+    for i in range(len(terms)):
+        bits, own = terms[i], digits[groups[i] * DIGITS if len(groups) else 0 :]
         exponent, sign = (bits >> 52) & 2047, (bits >> 63) | 1
-        normal = exponent > 0
-        mantissa, digit, shift = (
-            (bits & (2**52 - 1)) + normal * 2**52,
-            (exponent - normal) >> 5,
-            (exponent - normal) & 31,
-        )
-        sums[group, digit] += sign * ((mantissa << shift) & LOW_BITS)
-        sums[group, digit + 1] += sign * ((mantissa >> (32 - shift)) & LOW_BITS)
-        sums[group, digit + 2] += sign * (mantissa >> (32 - shift) >> 32)
+        mantissa, place = (bits & (2**52 - 1)) + (exponent > 0) * 2**52, exponent - (exponent > 0)
+        digit, shift = place >> 5, place & 31
+        own[digit] += sign * ((mantissa << shift) & LOW_BITS)
+        own[digit + 1] += sign * ((mantissa >> (32 - shift)) & LOW_BITS)
+        own[digit + 2] += sign * (mantissa >> (32 - shift) >> 32)
         if exponent == 2047:
-            sums[group, DIGITS - 1] += 1
+            own[DIGITS - 1] += 1
 
 
 @kernel

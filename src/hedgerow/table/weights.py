@@ -81,4 +81,4 @@ def normalise(weight: Array | None) -> Array | None:
 
 def are_repeats(weight: Array | None) -> bool:
     """Whether the weights are whole numbers, which must give the same model as rows repeated that often."""
-    return weight is None or WeightTally.of(weight).repeats
+    return weight is None or (not (weight[:100] % 1).any() and WeightTally.of(weight).repeats)

@@ -19,7 +19,7 @@ def read_data(data: Any, missing: float, enable_categorical: bool, copy: bool) -
     """The table, and XGBoost's type for each column of a frame."""
     if isinstance(series := nw.from_native(data, allow_series=True, pass_through=True), nw.Series):
         data = series.to_frame().to_native()
-    raw = read_table(data[:, None] if isinstance(data, np.ndarray) and data.ndim == 1 else data)
+    raw = read_table(data[:, None] if isinstance(data, np.ndarray) and data.ndim == 1 else data, by_column=True)
     if issparse(raw.columns):
         raw.columns.data[:] = _as_float32(raw.columns.data, missing, "the data", copy)
         return raw, None

@@ -13,9 +13,9 @@ from hedgerow.grow.dask.pieces import BinPlan, Piece
 from hedgerow.grow.grower import team_size
 from hedgerow.grow.histograms import Histograms, sum_node
 from hedgerow.grow.leaves import sum_leaves
-from hedgerow.grow.partition import count_rows, gather_root, route_all, split_batch
+from hedgerow.grow.partition import count_rows
 from hedgerow.grow.sampling import RowSample
-from hedgerow.grow.sapling import N_BATCH, N_LEVELS, N_NODES, Sapling
+from hedgerow.grow.sapling import N_BATCH, N_LEVELS, N_NODES, N_WANTED, Sapling
 from hedgerow.grow.settings import TreeSettings
 from hedgerow.losses.base import SummedLoss
 from hedgerow.runtime.bundle import Bundle
@@ -156,11 +156,11 @@ class Shard(LocalBackend):
         return np.array(self.grower.fill_cells(), np.int64)
 
     def gather_root(self) -> None:
-        self.team.run(gather_root, self.grower.partition)
+        self.team.run(self.grower.routing.gather_root, self.grower.partition)
 
     def split_batch(self, sketch: Sketch) -> None:
         sketch.copy_to(self.grower.sapling)
-        self.team.run(split_batch, self.grower.partition)
+        self.team.run(self.grower.routing.split_batch, self.grower.partition)
 
     def row_counts(self, nodes: Sequence[int]) -> Array:
         _count(self.summing, np.array(nodes, np.int64))
@@ -169,6 +169,10 @@ class Shard(LocalBackend):
     def histograms(self, nodes: Sequence[int]) -> Array:
         histograms = self.summing.histograms
         sums = np.empty((len(nodes), histograms.plane * histograms.cells.channels), np.int64)
+        sapling, list_rows = self.grower.sapling, self.grower.routing.list_rows
+        if list_rows:
+            sapling.wanted[: len(nodes)], sapling.counts[N_WANTED] = nodes, len(nodes)
+            self.team.run(list_rows, self.grower.partition)
         for node, out in zip(nodes, sums, strict=True):
             self.summing.node[0] = node
             self.team.run(_sum_block, self.summing)
@@ -186,6 +190,6 @@ class Shard(LocalBackend):
         sketch.copy_to(self.grower.sapling)
         self.grower.leaves.values[: len(values)] = values
         if not self.knows_leaves:
-            self.team.run(route_all, self.grower.partition)
+            self.team.run(self.grower.routing.route_all, self.grower.partition)
         self._add_to_scores(output)
         self.knows_leaves = False
