@@ -76,7 +76,7 @@ def _tile_at(histograms: Histograms, first: int) -> Any:
 def _row_bytes(histograms: Histograms, rows: int, first: int, last: int) -> tuple[Bytes, int, int, int]:
     """Where to read a range of narrow columns: the bytes, their stride, their number, and their first scratch cell."""
     tile, joint = _tile_at(histograms, first), histograms.partition.bins.joints.tiles[histograms.places[first].tile]
-    if rows >= joint.from_rows and last - first == tile.last - tile.first:
+    if rows * (last - first - joint.bytes) >= joint.cost:
         return view_at(joint.address, np.uint8, -1), joint.stride, joint.bytes, JOINT_SCRATCH
     bins = view_at(tile.address + first - tile.first, np.uint8, -1)
     return bins, tile.stride, last - first, histograms.places[first].scratch
@@ -92,14 +92,13 @@ def _move(given: Longs, out: Longs, count: int) -> None:
 def take_apart(histograms: Histograms, share: int, first: int, last: int) -> None:
     """Move the sums of a tile's joint bytes to its columns, by folding away one digit after the other."""
     scratch, stride = histograms.scratch[share], histograms.cells.stride
-    for d in range(first, last):
+    for d in range(_tile_at(histograms, first).first, _tile_at(histograms, first).last):
         digit = histograms.partition.bins.joints.digits[d]
         sums, length = scratch[(JOINT_SCRATCH + digit.byte * PITCH) * stride :], digit.place * stride
         out = scratch[(histograms.places[digit.column].scratch + digit.lowest) * stride :]
         if digit.place == 1:
             _move(sums, out, digit.radix * stride)
-            continue
-        for value in range(digit.radix):
+        for value in range(digit.radix if digit.place > 1 else 0):
             part, total = sums[value * length :], 0
             for at in range(length if stride == 1 else 0):
                 total += part[at]
@@ -109,6 +108,8 @@ def take_apart(histograms: Histograms, share: int, first: int, last: int) -> Non
                     out[value * stride + channel] += part[at + channel]
             if value:
                 _move(part, sums, length)
+        for at in range(0 if first <= digit.column < last else digit.radix * stride):
+            out[at] = 0  # Another share sums this column.
 
 
 @kernel

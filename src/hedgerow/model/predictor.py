@@ -10,7 +10,8 @@ from hedgerow.model.walk import Walker
 from hedgerow.runtime.views import Array
 
 # Rough costs in nanoseconds.
-WALKED_LEVEL, SWEPT_LEAF, ADDED_VALUE = 3.5, 2.5, 0.1
+WALKED_LEVEL, SWEPT_LEAF, ADDED_VALUE = 1.6, 2.3, 0.1
+WITH_SETS = 2.5  # A walk through sets of levels is slower by this factor.
 LAYING_OUT, LAID_OUT_LEAF = 300_000, 70
 
 
@@ -29,7 +30,8 @@ class Predictors:
 
     def walking_cost(self, n_trees: int) -> float:
         """For one row."""
-        return n_trees * WALKED_LEVEL * math.log2(2 * len(self.trees.values) / len(self.trees))
+        level = WALKED_LEVEL * (WITH_SETS if len(self.trees.levels) else 1)
+        return n_trees * level * math.log2(2 * len(self.trees.values) / len(self.trees))
 
     def choose(self, n_rows: int) -> tuple[Sweeper | Walker, float]:
         """Also gives the cost of a row. A sweeper is laid out once the walks so far would have paid for it."""

@@ -10,7 +10,7 @@ from hedgerow.runtime.kernels import helper, inline, kernel
 from hedgerow.runtime.lanes import where
 from hedgerow.runtime.maths import as_int, bits_of, from_bits
 from hedgerow.runtime.search import count_below
-from hedgerow.runtime.views import Array, Floats, Floats2, Ints, Ints2, Longs, View, flat_from, on_stack, prefetch
+from hedgerow.runtime.views import Array, Floats, Floats2, Ints, Ints2, Longs, View, on_stack, prefetch
 from hedgerow.table.table import Table, read_values
 
 STEP = np.dtype([("test", "i8"), ("column", "i4"), ("child", "i4")])
@@ -18,8 +18,9 @@ STEP = np.dtype([("test", "i8"), ("column", "i4"), ("child", "i4")])
 `test` is a threshold's bits, a mask of the bins that go right, or where a long set of levels is.
 A leaf is its own child, and its test is a NaN, which sends no row right, with the leaf's number in the low bits."""
 MISSING_LEFT, MISSING_RIGHT, MASK, LONG_SET = range(4)
-BLOCK_BYTES, BATCH, BATCH_BITS = 2**19, 512, 9
-TREES_AT_ONCE = 16
+PLAIN, WITH_GAPS, WITH_SETS = range(3)
+BLOCK_BYTES, BATCH = 2**20, 256
+TREES_AT_ONCE, STEPS_AT_ONCE = 16, 6
 NAN_BITS = 0x7FF8 << 48
 
 
@@ -35,9 +36,8 @@ class Walker(Bundle):
         _lay_out(self, in_use.cumsum() - 1, level_counts)
 
     def _walk(self, table: Table, rows: tuple[int, int], trees: range, out: Array, leaves: Array) -> None:
-        block = np.empty(
-            (len(self.used) or 1, min(rows[1] - rows[0], max(BATCH, BLOCK_BYTES // (8 * len(self.used) + 8))))
-        )
+        width = BATCH * (len(self.used) or 1)
+        block = np.empty((min((rows[1] - rows[0]) // BATCH, BLOCK_BYTES // (8 * width)) + 1, width))
         _walk_rows(self, _Job(table=table, block=block, out=out, leaves=leaves), *rows, trees.start, trees.stop)
 
     def add(self, table: Table, rows: tuple[int, int], trees: range, out: Array) -> None:
@@ -51,7 +51,7 @@ class Walker(Bundle):
 
 class _Job(Bundle):
     table: Table
-    block: Floats2
+    block: Floats2  # For each batch of rows, their values of one column after the other.
     out: Floats2
     leaves: Ints2
 
@@ -83,10 +83,12 @@ def in_level_set(levels: Ints, level_set: int, level: Any) -> bool:
 
 
 @inline
-def _goes_right(step: Any, value: float, levels: Ints, by_sets: bool) -> bool:
+def _goes_right(step: Any, value: float, levels: Ints, kinds: int) -> bool:
+    if kinds == PLAIN:
+        return bool(value > from_bits(step.test))
     kind, missing = step.column & 3, value != value
     by_number = (value > from_bits(step.test)) | (missing & (kind == MISSING_RIGHT))
-    if not by_sets:
+    if kinds == WITH_GAPS:
         return bool(by_number)
     level = as_int(where(abs(value) < 2.0**31, value, -1.0))
     if kind == LONG_SET:
@@ -95,56 +97,68 @@ def _goes_right(step: Any, value: float, levels: Ints, by_sets: bool) -> bool:
 
 
 @inline
-def _descend(walker: Walker, tree: int, values: Floats, pitch: int, at: Ints, by_sets: bool) -> None:
+def _descend(steps: Any, levels: Ints, values: Floats, at: Ints, kinds: int) -> None:
     """All rows take one step before any takes the next, so that their memory reads overlap."""
-    steps, levels = walker.steps[walker.trees.starts[tree, NODES] :], walker.trees.levels
-    moving, moved, count = on_stack(np.int64, BATCH), on_stack(np.int64, BATCH), len(at)
+    rows, nodes, count = on_stack(np.int32, BATCH), on_stack(np.int32, BATCH), len(at)
     for row in range(count):
-        moving[row] = row
+        rows[row], nodes[row] = row, 0
     while count:
+        for _ in range(STEPS_AT_ONCE):
+            for i in range(count):
+                step = steps[nodes[i]]
+                value = values[(step.column & -4) * (BATCH // 4) + rows[i]]
+                nodes[i] = onward = step.child + _goes_right(step, value, levels, kinds)
+                prefetch(steps, onward)
         still = 0
         for i in range(count):
-            row, node = moving[i] & (BATCH - 1), moving[i] >> BATCH_BITS
-            step = steps[node]
-            onward = step.child + _goes_right(step, values[(step.column >> 2) * pitch + row], levels, by_sets)
-            prefetch(steps, onward)
-            moved[i] = ((onward << BATCH_BITS) + row) * 2 + (onward != node)
-        for i in range(count):
-            at[(moved[i] >> 1) & (BATCH - 1)], moving[still] = moved[i] >> (BATCH_BITS + 1), moved[i] >> 1
-            still += moved[i] & 1
+            row, node = rows[i], nodes[i]
+            at[row], rows[still], nodes[still] = node, row, node
+            still += steps[node].child != node
         count = still
+
+
+@inline
+def _read_block(walker: Walker, job: _Job, start: int, size: int) -> int:
+    """Fill the block, and say which kinds of test its rows need."""
+    gaps = 0
+    for offset in range(0, size, BATCH):
+        for place in range(len(walker.used)):
+            values = job.block[offset // BATCH][place * BATCH :][: min(BATCH, size - offset)]
+            read_values(job.table, walker.used[place], start + offset, values)
+            for i in range(len(values)):
+                gaps += values[i] != values[i]
+    return WITH_SETS if len(walker.trees.levels) else WITH_GAPS if gaps else PLAIN
 
 
 @kernel
 def _walk_rows(walker: Walker, job: _Job, first_row: int, last_row: int, first_tree: int, last_tree: int) -> None:
-    trees, pitch, room = walker.trees, job.block.shape[1], on_stack(np.int32, BATCH)
-    for block_start in range(first_row, last_row, max(1, pitch)):
-        size = min(pitch, last_row - block_start)
-        for place in range(len(walker.used)):
-            read_values(job.table, walker.used[place], block_start, job.block[place][:size])
+    trees, room = walker.trees, on_stack(np.int32, BATCH)
+    for block_start in range(first_row, last_row, len(job.block) * BATCH):
+        size = min(len(job.block) * BATCH, last_row - block_start)
+        kinds = _read_block(walker, job, block_start, size)
         for tree in range(first_tree, last_tree):
             steps, first_leaf = walker.steps[trees.starts[tree, NODES] :], trees.starts[tree, LEAVES]
             for offset in range(0, size, BATCH):
-                at, start = room[: size - offset], block_start + offset
-                if len(trees.levels):
-                    _descend(walker, tree, flat_from(job.block, 0)[offset:], pitch, at, True)
+                values, at, start = job.block[offset // BATCH], room[: size - offset], block_start + offset
+                if kinds == PLAIN:
+                    _descend(steps, trees.levels, values, at, PLAIN)
+                elif kinds == WITH_GAPS:
+                    _descend(steps, trees.levels, values, at, WITH_GAPS)
                 else:
-                    _descend(walker, tree, flat_from(job.block, 0)[offset:], pitch, at, False)
+                    _descend(steps, trees.levels, values, at, WITH_SETS)
                 for i in range(len(at) if len(job.leaves) else 0):
                     job.leaves[tree - first_tree, start + i] = at[i]
-                for i in range(len(at) if len(job.out) else 0):
-                    out, leaf = (
-                        job.out[start + i][trees.roles[tree].output :],
-                        trees.values[first_leaf + steps[at[i]].test - NAN_BITS],
-                    )
-                    for k in range(len(leaf)):
-                        out[k] += leaf[k]
+                for k in range(trees.values.shape[1] if len(job.out) else 0):
+                    output = trees.roles[tree].output + k
+                    for i in range(len(at)):
+                        job.out[start + i, output] += trees.values[first_leaf + steps[at[i]].test - NAN_BITS, k]
 
 
 @kernel
 def walk_one_row(walker: Walker, values: Array, out: Array) -> None:
     """With a single row it is the trees that step together."""
     trees, at = walker.trees, on_stack(np.int64, TREES_AT_ONCE)
+    kinds = WITH_SETS if len(trees.levels) else WITH_GAPS
     for first in range(0, len(trees.roles), TREES_AT_ONCE):
         count, moving = min(TREES_AT_ONCE, len(trees.roles) - first), len(walker.used) > 0
         for i in range(count):
@@ -153,7 +167,7 @@ def walk_one_row(walker: Walker, values: Array, out: Array) -> None:
             moving = False
             for i in range(count):
                 step = walker.steps[at[i]]
-                right = _goes_right(step, values[walker.used[step.column >> 2]], trees.levels, len(trees.levels) > 0)
+                right = _goes_right(step, values[walker.used[step.column >> 2]], trees.levels, kinds)
                 onward = trees.starts[first + i, NODES] + step.child + right
                 at[i], moving = onward, moving | (onward != at[i])
         for i in range(count):

@@ -12,11 +12,11 @@ from hedgerow.runtime.views import Array, View, aligned_zeros, on_stack, view_at
 BLOCK_ROWS = 512
 ROWS_PER_VALUE, FEWEST_VALUES = 32, 16  # On short tables, a byte of many values would cost more to take apart.
 CELL_COST, DIGIT_COST, LONE_COST = 1.0, 6.0, 0.3  # Of taking a byte's sums apart, in histogram updates.
-NEVER = 2**31
+NEVER = 2**62
 DIGIT = np.dtype([(name, "i4") for name in ("column", "byte", "place", "radix", "lowest")])
 """A column adds its bin, less `lowest`, times `place` to a byte of its tile."""
-JOINT_TILE = np.dtype([(name, "i8") for name in ("address", "stride", "bytes", "from_rows")])
-"""A second, shorter form of a tile, which pays for nodes of at least `from_rows`."""
+JOINT_TILE = np.dtype([(name, "i8") for name in ("address", "stride", "bytes", "cost")])
+"""A second, shorter form of a tile, and the cost of taking its sums apart."""
 
 
 class Joints(Bundle):
@@ -77,10 +77,10 @@ def join_columns(columns: Array, narrow: Array, tiles: Array) -> Joints:
                 cost += CELL_COST * place + DIGIT_COST * own[column] if len(together) > 1 else LONE_COST * place
                 place //= own[column]
                 digits.append((column, byte, place, own[column], lowest[column]))
-        if (saved := last - first - len(members)) * n_rows > 4 * cost:
+        if (last - first - len(members)) * n_rows > 4 * cost:
             stride = 1 << (len(members) - 1).bit_length()
             joints.memory.append(memory := aligned_zeros(n_rows * stride, np.uint8))
-            joints.tiles[number] = (memory.ctypes.data, stride, len(members), cost / saved)
+            joints.tiles[number] = (memory.ctypes.data, stride, len(members), cost)
             joints.digits[first:last] = digits
             _fill(narrow, joints.digits[first:last], memory.ctypes.data, stride)
     return joints
