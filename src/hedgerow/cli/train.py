@@ -26,7 +26,9 @@ def _save_report(problem: Problem, model: Any, held: Array, path: str) -> None:
     if problem.target.task == "classification":
         held = held & np.isin(problem.rows.y, model.classes_)
     rows, name = problem.rows.take(held), problem.target.values.name
-    hedgerow.report(model, rows.X, pl.Series(name, rows.y.tolist()), **rows.offset).save(path)
+    hedgerow.report(model, rows.X, pl.Series(name, rows.y.tolist()), sample_weight=rows.weight, **rows.offset).save(
+        path
+    )
     click.echo(f"Saved {click.format_filename(path)}: a report on {len(rows):,} rows, by a model that never saw them.")
 
 
