@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from hedgerow.methods.booster import Booster, Member
-from hedgerow.methods.recipe.design import Design
-from hedgerow.methods.recipe.lines import MOST_TERMS, STAIRS, Lines
+from hedgerow.methods.recipe.design import Design, Words
+from hedgerow.methods.recipe.lines import MOST_TERMS, STAIRS
 from hedgerow.methods.recipe.plan import Plan
 from hedgerow.methods.recipe.proposals import Proposer
 from hedgerow.methods.recipe.pull import pull_at, skewness, tempered
@@ -24,6 +24,7 @@ TINY_ROWS, SMALL_ROWS, SMOOTH_ROWS, DEEP_FROM_ROUNDS = 1_500, 5_000, 10_000, 25
 DEEP = {"max_depth": 8}
 BUSY = {"max_depth": None, "max_leaf_nodes": 256}
 FEWEST_COLUMNS, LINE_ROWS = 3, 10_000
+MOST_WORDS, LINE_WORDS = 60, 200  # A regression learns from rarer words than trees do.
 NEARLY_EXACT = 0.02  # With so little noise, drawing columns may cost more than it saves.
 WANTED_ROUNDS, LOWEST_RATE, HIGHEST_RATE = 200, 0.06, 0.25
 
@@ -47,16 +48,18 @@ def choose(plan: Plan, trials: Trials, has_validation: bool) -> Plan:
     skew = skewness(data) if "loss" in plan.free and given.classes is None and data.offset is None else 0.0
     plan = plan.but(loss="tweedie") if skew > VERY_SKEWED else plan
     if data.table.sparse is not None or given.settings.interactions is not None:
-        [first] = trials.run([plan])
+        [first], words = trials.run([plan]), Words()
     else:
-        first = _choose_columns(plan, trials, allow_words=not has_validation)
+        proposer = _proposer(plan)
+        words = () if has_validation else proposer.words(LINE_WORDS if data.table.n_rows < LINE_ROWS else MOST_WORDS)
+        first = _choose_columns(plan, trials, proposer, words)
     best = _choose_trees(first, trials)
     if SKEWED < skew <= VERY_SKEWED:
         [logged] = trials.run([best.plan.but(loss="tweedie")])
         best = logged if _log_link_pays(best, logged, trials) else best
     if not has_validation and _may_start_from_lines(best.plan):
-        lines = Lines(data, best.plan.booster(0).loss)
-        best = _better(best, best.plan.on(replace(best.plan.design, lines=lines)), trials, 1 / trials.margin)
+        lined = replace(best.plan.design, words=words).with_lines(best.plan.booster(0).loss)
+        best = _better(best, best.plan.on(lined), trials, 1 / trials.margin)
     # More rows than the trials saw need more rounds, so they get a higher rate.
     growth = max(1.0, data.table.n_rows / TRIAL_ROWS) ** 0.5
     wanted = WANTED_ROUNDS * (2 if data.table.n_rows < SMALL_ROWS else 1)
@@ -64,26 +67,29 @@ def choose(plan: Plan, trials: Trials, has_validation: bool) -> Plan:
     return best.plan.but(learning_rate=round(float(rate), 2))
 
 
-def _choose_columns(plan: Plan, trials: Trials, allow_words: bool) -> Trial:
-    data, pilot = plan.design.data, plan.but(**PILOT).booster(PILOT_ROUNDS)
-    monotone = pilot.settings.monotone
+def _proposer(plan: Plan) -> Proposer:
+    data, booster = plan.design.data, plan.booster(0)
+    monotone = booster.settings.monotone
     eligible = [each for each in range(data.table.n_columns) if monotone is None or not monotone[each]]
-    proposer = Proposer(data, eligible, tempered(pull_at(pilot.loss, data), pilot.classes is None))
+    return Proposer(data, eligible, tempered(pull_at(booster.loss, data), booster.classes is None))
+
+
+def _choose_columns(plan: Plan, trials: Trials, proposer: Proposer, words: Words) -> Trial:
     design, best = proposer.basics(), None
     for change in (
         {"hidden": proposer.doubtful(design, trials.splits[0])},
-        {"words": proposer.words() if allow_words else ()},
+        {"words": words},
     ):
         if any(change.values()):
             best = _better(best or plan.on(design), plan.on(replace(design, **change)), trials, 1.0)
             design = best.plan.design
-    richer = _with_crosses(design, proposer, pilot, trials)
+    richer = _with_crosses(design, proposer, plan.but(**PILOT).booster(PILOT_ROUNDS), trials)
     if len(richer.for_model) > len(design.for_model):
         return _better(
             best or plan.on(design),
             plan.on(richer),
             trials,
-            trials.margin if pilot.vector_leaves else 1 / trials.margin,
+            trials.margin if plan.booster(0).vector_leaves else 1 / trials.margin,
         )
     return best or trials.run([plan.on(design)])[0]
 

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from hedgerow.losses.base import Loss
 from hedgerow.methods.booster import Member
 from hedgerow.methods.recipe.encoding import Encoding
 from hedgerow.methods.recipe.lines import Lines
@@ -18,11 +19,13 @@ from hedgerow.table.schema import Column, Schema
 from hedgerow.table.table import Table
 from hedgerow.table.words import word_flags
 
+Words = tuple[tuple[int, str], ...]  # Each with its column.
+
 
 @dataclass(frozen=True, eq=False)
 class Design:
     data: Dataset
-    words: tuple[tuple[int, str], ...] = ()
+    words: Words = ()
     derived: tuple[Derived, ...] = ()
     encodings: tuple[Encoding, ...] = ()
     hidden: tuple[int, ...] = ()  # Category columns that only their statistics speak for.
@@ -37,26 +40,37 @@ class Design:
         return (*self.derived, *(encoding.for_model() for encoding in self.encodings))
 
     @cached_property
-    def _shared_columns(self) -> list[Array]:
-        inputs, flags = columns_of(self.data.table), []
+    def _flags(self) -> list[Array]:
+        flags = []
         for source in dict.fromkeys(source for source, _ in self.words):
-            codes = np.fmax(inputs[source], -1).astype(np.intp)
+            codes = np.fmax(self.data.table.column(source), -1).astype(np.intp)
             text = RawColumn(source, "category", codes, self.data.schema.columns[source].levels)
             flags += word_flags(text, [word for owner, word in self.words if owner == source])
+        return flags
+
+    @cached_property
+    def _shared_columns(self) -> list[Array]:
+        inputs = columns_of(self.data.table)
         derived = [column for each in self.derived for column in each.compute(inputs)]
         for index in self.hidden:
             inputs[index] = np.full(len(inputs[index]), np.nan, np.float32)
-        return inputs + flags + derived
+        return inputs + self._flags + derived
+
+    def _widened(self, columns: list[Array]) -> Dataset:
+        data = self.data
+        added = (Column(index, "number") for index in range(data.table.n_columns, len(columns)))
+        schema = Schema((*data.schema.columns, *added), False)
+        return replace(data, table=Table(columns, data.table.n_rows), schema=schema)
+
+    def with_lines(self, loss: Loss) -> "Design":
+        return replace(self, lines=Lines(self._widened(columns_of(self.data.table) + self._flags), loss))
 
     def member(self, split: Split, validation: Dataset | None = None) -> Member:
         """Given `validation` rows see the statistics of all training rows, as new rows will."""
         data = self.data
         if not self.is_plain:
-            columns = self._shared_columns + [column for each in self.encodings for column in each.for_member(split)]
-            added = (Column(index, "number") for index in range(data.table.n_columns, len(columns)))
-            data = replace(
-                data, table=Table(columns, data.table.n_rows), schema=Schema((*data.schema.columns, *added), False)
-            )
+            statistics = [column for each in self.encodings for column in each.for_member(split)]
+            data = self._widened(self._shared_columns + statistics)
         if self.lines:
             data = replace(data, offset=(self.lines.terms @ self.lines.fit(split.train))[:, None])
         if validation is not None:

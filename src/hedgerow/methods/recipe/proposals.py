@@ -18,9 +18,9 @@ from hedgerow.table.derived import DATE_PARTS, DAY, Derived, columns_of, date_pa
 from hedgerow.table.words import words_in
 
 FEW_LEVELS = 32  # Set splits handle this many well by themselves.
-TOP_COLUMNS, MOST_WORDS, LONGEST_TEXT = 12, 60, 200
+TOP_COLUMNS, LONGEST_TEXT = 12, 200
 CROSSES = ((2, 1e3, 30), (3, 1e4, 15))  # Columns, the combinations from which trees cannot isolate them, and how many.
-ROWS_PER_PAIR, FEWEST_PAIRS, MOST_PAIRS = 1_000, 12, 32
+ROWS_PER_PAIR, FEWEST_PAIRS, MOST_PAIRS = 100, 12, 26
 LEAST_LIFT, LEAST_SCORE, COMPONENT_ROWS = 2.0, 4.0, 4_000
 
 
@@ -56,7 +56,7 @@ class Proposer:
         scores = {each.sources[0]: max(map(judge, each.for_member(split)[:, split.train])) for each in design.encodings}
         return tuple(source for source, score in scores.items() if score < LEAST_SCORE)
 
-    def words(self) -> tuple[tuple[int, str], ...]:
+    def words(self, most: int) -> tuple[tuple[int, str], ...]:
         """The commonest words that several levels of a short text share."""
         found = []
         for source in self.categories:
@@ -72,7 +72,7 @@ class Proposer:
             found += [
                 (-n, source, word) for word, n in rows.items() if spread[word] > 2 and least <= n <= sum(counts) - least
             ]
-        return tuple(sorted((source, word) for _, source, word in sorted(found)[:MOST_WORDS]))
+        return tuple(sorted((source, word) for _, source, word in sorted(found)[:most]))
 
     def extend(self, design: Design, importances: Array, split: Split, rows: Array, left: Pull) -> Design:
         """Add what promises to explain the pull that a pilot model has `left` on `rows` of the split."""
