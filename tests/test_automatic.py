@@ -1,5 +1,7 @@
 """The automatic recipe, and intervals."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import hedgerow
 from hedgerow import GradientBoostingClassifier, GradientBoostingRegressor
+from hedgerow.grow import layout
+from hedgerow.grow.settings import TreeSettings
 from made_up import curve, mixed, regressor, thirds
 
 
@@ -80,6 +84,47 @@ def test_words_carry_over_to_new_texts():
     model = GradientBoostingRegressor().fit(X[:1000], y[:1000])
     assert squared_error(model, X[1000:], y[1000:]) < 1.2
     assert model.predict_row({"title": "WORD7, never seen"}) == pytest.approx(5, abs=0.7)
+
+
+def test_a_small_table_starts_from_lines_that_are_ordinary_trees(tmp_path):
+    def table(rows, seed):
+        random = np.random.default_rng(seed)
+        numbers, kinds = random.normal(size=(rows, 12)), random.integers(5, size=rows)
+        y = numbers[:, :10].sum(axis=1) + kinds + random.normal(size=rows)
+        numbers[random.random(rows) < 0.05, 0] = np.nan
+        return pd.DataFrame(numbers).add_prefix("x").assign(kind=kinds.astype(str)), y
+
+    (X, y), (X_test, y_test) = table(400, 0), table(4000, 1)
+    GradientBoostingRegressor().fit(X, y).save(tmp_path / "model.hedgerow")
+    model, trees_only = hedgerow.load(tmp_path / "model.hedgerow"), GradientBoostingRegressor(max_depth=4).fit(X, y)
+    assert ("ridge" in model.recipe_, "ridge" in trees_only.recipe_) == (True, False)
+    assert squared_error(model, X_test, y_test) < 0.8 * squared_error(trees_only, X_test, y_test)
+    values, base = hedgerow.shap_values(model, X)
+    assert_allclose(base + values.sum(axis=1), model.predict(X), atol=1e-9)
+    assert base == pytest.approx(y.mean(), abs=0.1)
+    assert set(np.argsort(model.feature_importances_)[:2]) == {10, 11}
+
+
+@pytest.mark.parametrize("settings", [{}, {"subsample": 0.7, "callback": lambda history: history.round == 21}])
+def test_members_that_run_at_once_give_the_same_model(settings):
+    X, y = curve(6000, columns=12)
+    alone, at_once = (GradientBoostingRegressor(n_jobs=jobs, **settings).fit(X, y) for jobs in (1, 3))
+    assert_array_equal(at_once.predict(X), alone.predict(X))
+    assert_array_equal(at_once.validation_loss_, alone.validation_loss_)
+
+
+def test_drawn_cuts_find_a_step_and_a_rare_value_however_a_node_is_searched(monkeypatch):
+    monkeypatch.setattr(TreeSettings, "for_width", lambda settings, _: replace(settings, cuts=1))
+    X = np.column_stack([np.arange(1000) % 100, np.arange(1000) < 8])
+    y = 10.0 * (X[:, 0] >= 37) + 100 * X[:, 1]
+    trees = []
+    for rows in (0, layout.NEVER):
+        monkeypatch.setattr(layout, "_pooled_from", lambda bins, *_, rows=rows: np.full(len(bins.tiles), rows))
+        model = regressor(100, learning_rate=0.3).fit(X, y)
+        assert_allclose(model.predict(X), y, atol=0.1)
+        trees.append(model.model_.trees)
+    assert_array_equal(trees[0].nodes, trees[1].nodes)
+    assert len({tree.nodes["threshold"][0] for tree in trees[0]}) > 10
 
 
 def test_whatever_is_set_is_obeyed():

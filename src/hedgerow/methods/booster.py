@@ -22,7 +22,7 @@ from hedgerow.runtime.views import Array
 from hedgerow.table.dataset import Dataset
 
 CURVES = ("train_loss", "validation_loss", "validation_score", "oob_loss")
-THREADED_VALUES = 30_000  # A smaller table's rounds are mostly Python, which threads cannot share.
+THREADED_VALUES = 50_000  # A smaller table's rounds are mostly Python, which threads cannot share.
 
 
 class Member(NamedTuple):

@@ -17,14 +17,13 @@ from hedgerow.table.dataset import Dataset
 PILOT = {"learning_rate": 0.3, "max_depth": 5, "max_features": 0.5, "max_bins": 64, "cuts": 0}
 PILOT_ROUNDS, PILOT_ROWS = 20, 10_000
 SKEWED, VERY_SKEWED = 1.0, 6.0
-USUAL = {"max_depth": 6, "cuts": 3}
-SHARP = {"max_depth": 6, "cuts": 0}
-SMOOTH = {"max_depth": 4, "cuts": 1}
-TINY_ROWS, SMALL_ROWS, SMOOTH_ROWS, DEEP_FROM_ROUNDS = 1_500, 5_000, 10_000, 25
-DEEP = {"max_depth": 8}
-BUSY = {"max_depth": None, "max_leaf_nodes": 256}
-FEWEST_COLUMNS, LINE_ROWS = 3, 10_000
-MOST_WORDS, LINE_WORDS = 60, 200  # A regression learns from rarer words than trees do.
+FEWEST_COLUMNS, MANY_OUTPUTS = 3, 8
+TINY_ROWS, SMALL_ROWS, MODEST_ROWS = 1_500, 5_000, 10_000
+MOST_WORDS, MODEST_WORDS = 60, 200  # The lines of a modest table learn from rarer words than trees do.
+SMOOTH, USUAL, SHARP = {"max_depth": 4, "cuts": 1}, {"max_depth": 6, "cuts": 3}, {"max_depth": 6, "cuts": 0}
+DEEP, BUSY = {"max_depth": 8}, {"max_depth": None, "max_leaf_nodes": 256}
+DEEP_FROM_ROUNDS = 25
+LINES_NEED = {"learning_rate", "max_depth", "min_samples_leaf", "max_bins", "l2_regularization"}
 NEARLY_EXACT = 0.02  # With so little noise, drawing columns may cost more than it saves.
 WANTED_ROUNDS, LOWEST_RATE, HIGHEST_RATE = 200, 0.06, 0.25
 
@@ -51,7 +50,8 @@ def choose(plan: Plan, trials: Trials, has_validation: bool) -> Plan:
         [first], words = trials.run([plan]), Words()
     else:
         proposer = _proposer(plan)
-        words = () if has_validation else proposer.words(LINE_WORDS if data.table.n_rows < LINE_ROWS else MOST_WORDS)
+        most_words = MODEST_WORDS if data.table.n_rows < MODEST_ROWS else MOST_WORDS
+        words = () if has_validation else proposer.words(most_words)
         first = _choose_columns(plan, trials, proposer, words)
     best = _choose_trees(first, trials)
     if SKEWED < skew <= VERY_SKEWED:
@@ -76,21 +76,15 @@ def _proposer(plan: Plan) -> Proposer:
 
 def _choose_columns(plan: Plan, trials: Trials, proposer: Proposer, words: Words) -> Trial:
     design, best = proposer.basics(), None
-    for change in (
-        {"hidden": proposer.doubtful(design, trials.splits[0])},
-        {"words": words},
-    ):
+    for change in ({"hidden": proposer.doubtful(design, trials.splits[0])}, {"words": words}):
         if any(change.values()):
             best = _better(best or plan.on(design), plan.on(replace(design, **change)), trials, 1.0)
             design = best.plan.design
     richer = _with_crosses(design, proposer, plan.but(**PILOT).booster(PILOT_ROUNDS), trials)
     if len(richer.for_model) > len(design.for_model):
-        return _better(
-            best or plan.on(design),
-            plan.on(richer),
-            trials,
-            trials.margin if plan.booster(0).vector_leaves else 1 / trials.margin,
-        )
+        # Crosses rarely do harm, so it takes a clear loss to drop them, unless many outputs make each column costly.
+        costly = len(proposer.pull.gradient) > MANY_OUTPUTS
+        return _better(best or plan.on(design), plan.on(richer), trials, trials.margin ** (1 if costly else -2))
     return best or trials.run([plan.on(design)])[0]
 
 
@@ -113,10 +107,12 @@ def _may_start_from_lines(plan: Plan) -> bool:
     """Only on a small table, with a smooth loss of one output, and no setting that their trees would break."""
     data, booster = plan.design.data, plan.booster(0)
     terms = data.schema.level_counts[data.schema.level_counts <= STAIRS].clip(1).sum()
-    small = data.table.sparse is None and data.table.n_rows < LINE_ROWS and terms <= MOST_TERMS
+    small = data.table.sparse is None and data.table.n_rows < MODEST_ROWS and terms <= MOST_TERMS
     smooth = booster.loss.name in ("squared_error", "log_loss", "tweedie") and booster.loss.outputs(data.target) == 1
-    unconstrained = booster.settings.monotone is None and booster.settings.interactions is None and data.offset is None
-    return small and smooth and unconstrained and plan.free >= {"learning_rate", "max_depth", "min_samples_leaf"}
+    rules = booster.settings
+    constrained = rules.monotone is not None or rules.interactions is not None or rules.l1 or rules.min_gain
+    untouched = plan.free >= LINES_NEED and rules.min_hessian <= 1 and data.offset is None
+    return small and smooth and untouched and not constrained
 
 
 def _log_link_pays(plain: Trial, logged: Trial, trials: Trials) -> bool:
@@ -133,7 +129,7 @@ def _choose_trees(first: Trial, trials: Trials) -> Trial:
     if n_rows < TINY_ROWS:
         rivals = [sharp, plan.but(**USUAL)]
     elif first.rounds < DEEP_FROM_ROUNDS:
-        rivals = [sharp, plan.but(**SMOOTH)] if n_rows < SMOOTH_ROWS else [sharp]
+        rivals = [sharp, plan.but(**SMOOTH)] if n_rows < MODEST_ROWS else [sharp]
     else:
         rivals = [deep, sharp] if "max_depth" in plan.free else [sharp]
     share = trials.margin * max(1.0, n_rows / TRIAL_ROWS) ** 0.02  # More rows than the trials saw would favour detail.

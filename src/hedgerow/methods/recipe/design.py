@@ -63,7 +63,8 @@ class Design:
         return replace(data, table=Table(columns, data.table.n_rows), schema=schema)
 
     def with_lines(self, loss: Loss) -> "Design":
-        return replace(self, lines=Lines(self._widened(columns_of(self.data.table) + self._flags), loss))
+        lines = Lines(self._widened(columns_of(self.data.table) + self._flags), loss)
+        return replace(self, lines=lines if lines.staircases else None)
 
     def member(self, split: Split, validation: Dataset | None = None) -> Member:
         """Given `validation` rows see the statistics of all training rows, as new rows will."""
@@ -72,7 +73,7 @@ class Design:
             statistics = [column for each in self.encodings for column in each.for_member(split)]
             data = self._widened(self._shared_columns + statistics)
         if self.lines:
-            data = replace(data, offset=(self.lines.terms @ self.lines.fit(split.train))[:, None])
+            data = replace(data, offset=self.lines.offset(split.train))
         if validation is not None:
             return Member(
                 data.take(split.train), replace(validation, table=with_derived(validation.table, self.for_model))

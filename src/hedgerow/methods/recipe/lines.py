@@ -92,24 +92,32 @@ class Lines:
             [np.ones((data.table.n_rows, 1))] + [each.terms[each.stair_of] for each in self.staircases]
         )
 
-    def fit(self, rows: Array) -> Array:
+    def _fit(self, rows: Array) -> Array:
         """The factor of each term, learned from `rows` alone. The first is for a constant."""
         if (key := rows.tobytes()) in self.factors:
             return self.factors[key]
         data, terms, factors = self.data.take(rows), self.terms[rows], np.zeros(self.terms.shape[1])
-        penalty, exact = np.append(1e-9, np.full(len(factors) - 1, PENALTY)), self.loss.unit_hessian
+        exact = self.loss.unit_hessian
         for _ in range(1 if exact else NEWTON_STEPS):
             pull = pull_at(self.loss, replace(data, offset=(terms @ factors)[:, None]))
+            # The second part keeps the system solvable under huge weights.
+            penalty = PENALTY * (np.arange(len(factors)) > 0) + 1e-9 * (1 + pull.hessian.sum())
             curvature = (terms.T * pull.hessian[0]) @ terms + np.diag(penalty)
             step = np.linalg.solve(curvature, terms.T @ pull.gradient[0] + penalty * factors)
             factors -= step if exact else step / max(1.0, np.abs(terms @ step).max() / LONGEST_STEP)
         factors[0] = 0.0
-        self.factors[key] = factors * SHARE
+        # Rounding hides how the linear algebra library shared the work among its threads.
+        fractions, exponents = np.frexp(factors * SHARE)
+        self.factors[key] = np.ldexp(fractions.round(4), exponents)
         return self.factors[key]
+
+    def offset(self, rows: Array) -> Array:
+        """(all rows, 1), by the lines of `rows`."""
+        return (self.terms * self._fit(rows)).sum(axis=1, keepdims=True)
 
     def put_before(self, model: Model, trained_on: list[Array]) -> Model:
         """Add the members' mean lines to the first round of a model that had them as offsets."""
-        factors, root = np.mean([self.fit(rows) for rows in trained_on], axis=0), model.trees.stats[0]
+        factors, root = np.mean([self._fit(rows) for rows in trained_on], axis=0), model.trees.stats[0]
         parts = np.split(factors, np.cumsum([1] + [each.terms.shape[1] for each in self.staircases]))[1:-1]
         trees = [
             each.tree(part, root[HESSIAN] / root[WEIGHT]) for each, part in zip(self.staircases, parts, strict=True)

@@ -7,7 +7,7 @@ from itertools import combinations
 
 import numpy as np
 
-from hedgerow.methods.recipe.design import Design
+from hedgerow.methods.recipe.design import Design, Words
 from hedgerow.methods.recipe.encoding import MOST_OUTPUTS, Encoding
 from hedgerow.methods.recipe.numeric import Judge, principal_components, promising_pairs
 from hedgerow.methods.recipe.pull import Pull
@@ -20,7 +20,7 @@ from hedgerow.table.words import words_in
 FEW_LEVELS = 32  # Set splits handle this many well by themselves.
 TOP_COLUMNS, LONGEST_TEXT = 12, 200
 CROSSES = ((2, 1e3, 30), (3, 1e4, 15))  # Columns, the combinations from which trees cannot isolate them, and how many.
-ROWS_PER_PAIR, FEWEST_PAIRS, MOST_PAIRS = 100, 12, 26
+PAIRS_BY_ROWS = (1_200, 2_400, 15_000), (12, 24, 40)
 LEAST_LIFT, LEAST_SCORE, COMPONENT_ROWS = 2.0, 4.0, 4_000
 
 
@@ -56,7 +56,7 @@ class Proposer:
         scores = {each.sources[0]: max(map(judge, each.for_member(split)[:, split.train])) for each in design.encodings}
         return tuple(source for source, score in scores.items() if score < LEAST_SCORE)
 
-    def words(self, most: int) -> tuple[tuple[int, str], ...]:
+    def words(self, most: int) -> Words:
         """The commonest words that several levels of a short text share."""
         found = []
         for source in self.categories:
@@ -78,7 +78,7 @@ class Proposer:
         """Add what promises to explain the pull that a pilot model has `left` on `rows` of the split."""
         sample, judge = [column[rows] for column in self.inputs], Judge(left)
         ranked = sorted(self.numbers, key=lambda each: -importances[each])
-        most = int(np.clip(self.data.table.n_rows // ROWS_PER_PAIR, FEWEST_PAIRS, MOST_PAIRS))
+        most = int(np.interp(self.data.table.n_rows, *PAIRS_BY_ROWS))
         pairs = promising_pairs(ranked[:TOP_COLUMNS], sample, self.schema.names, judge, most)
         # A number with few distinct values may behave like a category.
         repeated = [

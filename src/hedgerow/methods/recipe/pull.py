@@ -1,4 +1,4 @@
-"""Small measurements on a fit in the making."""
+"""The pull of the loss on each row, and other small measurements on a fit in the making."""
 
 from copy import copy
 from typing import NamedTuple

@@ -25,7 +25,7 @@ from hedgerow.table.dataset import Dataset
 # For tables of up to so many rows: the members that validate, the share that each holds out, and those on all rows.
 MEMBERS = (
     (2_500, 4, 0.15, 2),
-    (5_000, 3, 0.15, 1),
+    (5_000, 4, 0.1, 0),
     (100_000, 3, 0.1, 1),
     (300_000, 1, 0.1, 1),
     (np.inf, 1, 0.05, 0),
@@ -90,9 +90,10 @@ def _in_words(model: Model, booster: Booster, design: Design, splits: list[Split
     derived = model.feature_names[len(model.schema.columns) :]
     listed = ", ".join(derived[:8]) + (f" and {len(derived) - 8} more" if len(derived) > 8 else "")
     whole = sum(not len(split.held) for split in splits)
+    members = f"The mean of {len(splits)} members, {len(splits) - whole} of them validated on other rows."
     return " ".join(
         [
-            f"The mean of {len(splits)} members, {whole} of them fitted to all rows." if splits[1:] else "One member.",
+            members if splits[1:] else "One member.",
             f"Loss: {booster.loss.name.replace('_', ' ')}{link}.",
             *(["The first round adds a ridge regression, as one tree for each column."] if design.lines else []),
             f"{rounds} round{'s' * (rounds > 1)} at rate {booster.schedule.rate:g}, with trees of {size}{cuts}.",

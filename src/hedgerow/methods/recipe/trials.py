@@ -17,7 +17,6 @@ from hedgerow.runtime.views import Array
 
 TRIAL_ROWS, VALIDATION_ROWS, HELD_SHARE, MOST_SPLITS = 40_000, 2_000, 0.2, 3
 TRIAL_RATE, TRIAL_PATIENCE, TRIAL_ROUNDS = 0.3, 8, 150
-MARGIN = 0.5
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,7 @@ class Trials:
         count = int(np.clip(np.ceil(VALIDATION_ROWS / HELD_SHARE / len(units.of_row)), 1, MOST_SPLITS))
         self.splits = [split.thinned(TRIAL_ROWS) for split in folds(units, count, HELD_SHARE, seed)]
         self.held = np.concatenate([split.held for split in self.splits])
-        self.margin = 1 - MARGIN / len(self.held) ** 0.5  # A loss below this share of another is clearly lower.
+        self.margin = 1 - 0.5 / len(self.held) ** 0.5  # A loss below this share of another is clearly lower.
         self.threads, self.tick, self.abandoned = threads, tick, False
         self._members: dict[Design, list[Member]] = {}
 
