@@ -12,7 +12,7 @@ from hedgerow.model.model import Model
 from hedgerow.runtime.views import Array
 from hedgerow.table.dataset import Dataset
 
-TEMPERATURE_ROWS, STEADIER = 10_000, 1.04
+TEMPERATURE_ROWS = 10_000
 
 
 def calibrated(model: Model, loss: Loss, held: Dataset, raw: Array) -> tuple[Model, Array]:
@@ -39,5 +39,4 @@ def _confidence(held: Dataset, raw: Array) -> float:
     def log_loss(factor: float) -> float:
         return float(np.average(logsumexp(raw * factor, axis=1) - right * factor, weights=weight))
 
-    # The mean of the members is steadier than any one of them, so it needs less cooling.
-    return float(minimize_scalar(log_loss, bounds=(0.8, 1.3), options={"xatol": 0.01}).x) * STEADIER
+    return float(minimize_scalar(log_loss, bounds=(0.8, 1.3), options={"xatol": 0.01}).x)

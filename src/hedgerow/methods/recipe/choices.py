@@ -19,6 +19,7 @@ PILOT_ROUNDS, PILOT_ROWS = 20, 10_000
 SKEWED, VERY_SKEWED = 1.0, 6.0
 FEWEST_COLUMNS, MANY_OUTPUTS = 3, 8
 TINY_ROWS, SMALL_ROWS, MODEST_ROWS = 1_500, 5_000, 10_000
+SURE_ROWS = 2_500  # From here on, the pilot judges crosses of numbers better than a trial would.
 MOST_WORDS, MODEST_WORDS = 60, 200  # The lines of a modest table learn from rarer words than trees do.
 SMOOTH, USUAL, SHARP = {"max_depth": 4, "cuts": 1}, {"max_depth": 6, "cuts": 3}, {"max_depth": 6, "cuts": 0}
 DEEP, BUSY = {"max_depth": 8}, {"max_depth": None, "max_leaf_nodes": 256}
@@ -81,11 +82,13 @@ def _choose_columns(plan: Plan, trials: Trials, proposer: Proposer, words: Words
             best = _better(best or plan.on(design), plan.on(replace(design, **change)), trials, 1.0)
             design = best.plan.design
     richer = _with_crosses(design, proposer, plan.but(**PILOT).booster(PILOT_ROUNDS), trials)
-    if len(richer.for_model) > len(design.for_model):
-        # Crosses rarely do harm, so it takes a clear loss to drop them, unless many outputs make each column costly.
-        costly = len(proposer.pull.gradient) > MANY_OUTPUTS
-        return _better(best or plan.on(design), plan.on(richer), trials, trials.margin ** (1 if costly else -2))
-    return best or trials.run([plan.on(design)])[0]
+    if len(richer.for_model) == len(design.for_model):
+        return best or trials.run([plan.on(design)])[0]
+    # Crosses rarely do harm, so it takes a clear loss to drop them, unless many outputs make each column costly.
+    costly = len(proposer.pull.gradient) > MANY_OUTPUTS
+    if not costly and richer.encodings == design.encodings and design.data.table.n_rows >= SURE_ROWS:
+        return trials.run([plan.on(richer)])[0]
+    return _better(best or plan.on(design), plan.on(richer), trials, trials.margin ** (1 if costly else -2))
 
 
 def _better(holder: Trial | Plan, rival: Plan, trials: Trials, share: float) -> Trial:

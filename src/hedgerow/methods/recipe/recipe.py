@@ -25,7 +25,7 @@ from hedgerow.table.dataset import Dataset
 # For tables of up to so many rows: the members that validate, the share that each holds out, and those on all rows.
 MEMBERS = (
     (2_500, 4, 0.15, 2),
-    (5_000, 4, 0.1, 0),
+    (5_000, 4, 0.1, 2),
     (100_000, 3, 0.1, 1),
     (300_000, 1, 0.1, 1),
     (np.inf, 1, 0.05, 0),
