@@ -15,7 +15,7 @@ from hedgerow.grow.settings import TreeSettings
 from hedgerow.losses.base import LeafRows, Loss
 from hedgerow.losses.scores import CHUNK, Scores
 from hedgerow.model.trees import Tree
-from hedgerow.runtime.bundle import Bundle
+from hedgerow.runtime.bundle import Bundle, Routine, call
 from hedgerow.runtime.kernels import kernel
 from hedgerow.runtime.team import Team
 from hedgerow.runtime.views import Array, Floats2, round_up
@@ -29,10 +29,13 @@ class _Update(Bundle):
     partition: Partition
     values: Floats2
     first_output: int = 0
+    route: Routine = None  # Finds the leaves that growing the tree did not.
 
 
 @kernel
 def _add_leaves(update: _Update, block: int) -> None:
+    if update.route:
+        call(update.route, update.partition, block)
     leaf_of, bounds = update.partition.leaf_of, update.scores.bounds
     for k in range(update.values.shape[1]):
         raw = update.scores.raw[update.first_output + k]
@@ -76,8 +79,8 @@ class LocalBackend:
     def watch_bins(self, bins: Bins, validation: Dataset) -> None:
         scores = self._new_scores(validation)
         partition = Partition(bins, self.grower.sapling, scores.bounds)
-        self._route_watched = routing_for(bins, self.grower.rules).route_all
-        self.updates.append(_Update(scores=scores, partition=partition, values=self.grower.leaves.values))
+        route = routing_for(bins, self.grower.rules).route_all
+        self.updates.append(_Update(scores=scores, partition=partition, values=self.grower.leaves.values, route=route))
 
     def start(self) -> Array:
         """Add the best constant to every score, and return it."""
@@ -131,9 +134,7 @@ class LocalBackend:
         return tree
 
     def _add_to_scores(self, output: int) -> None:
-        self.grower.route_left_out()
-        for update in self.updates[1:]:
-            self.team.run(self._route_watched, update.partition)
+        self.updates[0].route = self.grower.left_out_router
         for update in self.updates:
             update.first_output = output
             self.team.run(_add_leaves, update)

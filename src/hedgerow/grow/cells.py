@@ -46,6 +46,7 @@ class Cells(Bundle):
     row_stride: int = 0
     bounds: Longs  # Where each share's block of rows begins.
     scales: Floats  # Narrow units to a gradient, and to a hessian, of 1.
+    too_high: Floats  # For each scale, the last that was so while looking for this tree's.
     words: Longs
     measures: Longs2  # For each share.
 

@@ -1,28 +1,55 @@
 """The grower: tree after tree from one table's bins and whatever gradients it is given."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from hedgerow.grow import histograms, partition, scan, screen, sieve
 from hedgerow.grow.cells import NO_WEIGHTS, Cells, Gradients, padded
-from hedgerow.grow.growth import grow_tree
+from hedgerow.grow.growth import Growth, grow_tree
 from hedgerow.grow.layout import batch_size, plan_growth, routing_for
 from hedgerow.grow.leaves import SUMS, Leaves, copies_for, finish_tree, sum_leaves
-from hedgerow.grow.packing import fill_cells, pack
+from hedgerow.grow.packing import NOT_FINITE, OTHER_LAYOUT, RESCALED, SETTLED, adjust_scales, filler
 from hedgerow.grow.sapling import BUD, N_LEVELS, Sapling
 from hedgerow.grow.settings import Rules, TreeSettings
 from hedgerow.model.trees import NODE, Tree
-from hedgerow.runtime.team import Team
+from hedgerow.runtime.bundle import Bundle, Routine, call
+from hedgerow.runtime.kernels import kernel
+from hedgerow.runtime.team import Team, share_out
 from hedgerow.runtime.views import Array, aligned_empty, aligned_zeros, round_up
 from hedgerow.table.bins import Bins, sparse_if_quicker
 
+NO_ROOM = -1  # For the sets of levels.
 BINS_PER_SHARE = 4_000  # With fewer, handing work to another thread costs more than it saves.
 ROWS_PER_LEAF = 16  # Smaller nodes are best screened, which needs tiles.
 
 
 def team_size(bins: Bins, threads: int) -> int:
     return max(1, min(threads, bins.n_rows * len(bins.binning.columns) // BINS_PER_SHARE))
+
+
+class _Steps(Bundle):
+    growth: Growth
+    leaves: Leaves
+    fill: Routine = None
+    grow_tree: Routine
+
+
+@kernel
+def _attempt(steps: _Steps, key: int, rate: float, n_rows: float) -> int:
+    """A whole tree in one call, unless Python has to step in. It starts from the scales of the last tree."""
+    cells, sapling, outcome = steps.leaves.cells, steps.leaves.partition.sapling, RESCALED
+    while outcome == RESCALED:
+        share_out(steps.growth.team, steps.fill, cells)
+        outcome = adjust_scales(cells, n_rows)
+    if outcome != SETTLED:
+        return outcome
+    call(steps.grow_tree, steps.growth, key)
+    if sapling.counts[N_LEVELS] > len(sapling.levels):
+        return NO_ROOM
+    finish_tree(steps.leaves, rate)
+    return SETTLED
 
 
 class Grower:
@@ -41,6 +68,7 @@ class Grower:
             counted=counted,
             bounds=bounds,
             scales=np.full(2, 2.0 ** (31 - all_rows.bit_length())),
+            too_high=np.zeros(2),
             words=aligned_empty(
                 bins.n_rows * padded((1 if len(gradients.labels) else outputs) + 1 + counted), np.int64
             ),
@@ -79,7 +107,8 @@ class Grower:
         )
         self._node_bytes = self.leaves.nodes.view(np.uint8)
         self._guessed_scales: dict[int, list[float]] = {}
-        self._layout: bool | None = None
+        self._steps = _Steps(growth=self.growth, leaves=self.leaves, grow_tree=grow_tree)
+        self.lay_out(wide=False)
         self.weigh(None, repeats=True)
 
     def weigh(self, weight: Array | None, repeats: bool, most: float | None = None) -> None:
@@ -98,14 +127,15 @@ class Grower:
     def grow(self, key: int, rate: float = 1.0, first_output: int = 0) -> Tree:
         """Afterwards `partition.leaf_of` gives the leaf of every row with weight."""
         self.turn_to(first_output)
-        pack(self.cells, self.fill_cells, self.counted_rows)
-        self.choose_routines()
-        while True:
-            self._grow_sapling(key)
-            if (needed := self.sapling.counts[N_LEVELS]) <= len(self.sapling.levels):
-                break
-            self.sapling.levels, self.leaves.levels = np.empty((2, 4 * needed), np.int32)
-        self._finish(rate)
+        while (outcome := self._attempt(key, rate)) != SETTLED:
+            if outcome == NOT_FINITE:
+                raise ValueError(
+                    "the loss gave a gradient or hessian that is not finite; check y, the weights and the loss"
+                )
+            if outcome == OTHER_LAYOUT:
+                self.lay_out(not self.cells.wide)
+            else:
+                self.sapling.levels, self.leaves.levels = np.empty((2, 4 * self.sapling.counts[N_LEVELS]), np.int32)
         n_nodes, n_leaves, n_levels, *_ = self.sapling.counts.tolist()
         nodes = self._node_bytes[: n_nodes * NODE.itemsize].copy().view(NODE)
         stats, values = self.leaves.stats[:n_nodes].copy(), self.leaves.values[:n_leaves].copy()
@@ -117,25 +147,23 @@ class Grower:
             self._guessed_scales[cells.first_output] = cells.scales.tolist()
             cells.scales[:], cells.first_output = self._guessed_scales.get(first_output, cells.scales), first_output
 
-    # On a cluster, the next three take their sums from other machines.
-    def fill_cells(self) -> list[int]:
-        return fill_cells(self.cells, self.team)
+    def _attempt(self, key: int, rate: float) -> int:
+        self._steps.fill = filler(self.cells)
+        return _attempt(self._steps, key, float(rate), float(self.counted_rows))
 
-    def _grow_sapling(self, key: int) -> None:
-        grow_tree(self.growth, key)
-
-    def _finish(self, rate: float) -> None:
-        finish_tree(self.leaves, rate)
+    @property
+    def left_out_router(self) -> Any:
+        """The step, if one is needed, that finds the leaves of the rows without weight."""
+        return self.routing.route_left_out if self.leaves_out else None
 
     def route_left_out(self) -> None:
-        if self.leaves_out and self.routing.route_left_out:
-            self.team.run(self.routing.route_left_out, self.partition)
+        if self.left_out_router:
+            self.team.run(self.left_out_router, self.partition)
 
-    def choose_routines(self) -> None:
+    def lay_out(self, wide: bool) -> None:
+        """Make the cells narrow or wide, and choose the routines for them."""
         cells, found = self.cells, self.growth.search
-        if self._layout == cells.wide:
-            return
-        self._layout = cells.wide
+        cells.lay_out(wide)
         narrow = scan.scan_single if cells.outputs == 1 else scan.scan_narrow
         found.scanner.scan = (
             scan.scan_constrained if self.rules.constrained else scan.scan_wide if cells.wide else narrow

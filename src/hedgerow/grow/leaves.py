@@ -9,7 +9,7 @@ from hedgerow.grow.sapling import N_LEAVES, N_LEVELS, N_NODES, UNSEEN
 from hedgerow.grow.settings import Rules
 from hedgerow.model.trees import GAIN, HESSIAN, WEIGHT, Nodes
 from hedgerow.runtime.bundle import Bundle, Routine, call
-from hedgerow.runtime.kernels import inline, kernel
+from hedgerow.runtime.kernels import helper, inline, kernel
 from hedgerow.runtime.lanes import load, store, where
 from hedgerow.runtime.team import Team, share_out
 from hedgerow.runtime.views import Floats2, Ints, Longs, Longs2, on_stack
@@ -112,7 +112,7 @@ def list_nodes(leaves: Leaves) -> None:
     sapling.counts[N_LEVELS] = n_levels
 
 
-@kernel
+@helper
 def finish_tree(leaves: Leaves, rate: float) -> None:
     sapling, cells, rules = leaves.partition.sapling, leaves.cells, leaves.rules
     list_nodes(leaves)

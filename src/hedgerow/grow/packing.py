@@ -1,21 +1,20 @@
 """Round the derivatives to cells, under the largest scale at which no sum can overflow."""
 
-import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from hedgerow.grow.cells import G_SCALE, H_SCALE, LIMIT, Cells, fine_units, output_rows, weight_parts
-from hedgerow.runtime.kernels import inline, kernel
+from hedgerow.runtime.kernels import helper, inline, kernel
 from hedgerow.runtime.lanes import where
-from hedgerow.runtime.maths import nearest, small_integer
-from hedgerow.runtime.team import Team
+from hedgerow.runtime.maths import bits_of, from_bits, nearest, small_integer
 from hedgerow.runtime.views import on_stack
 
 COARSE_SHARE = 0.1  # Of the rows; if more get too few units, the cells go wide.
 CHUNK, STRETCH = 128, 1024
 G_SUM, H_SUM, COARSE_ROWS = range(3)
+SETTLED, RESCALED, OTHER_LAYOUT, NOT_FINITE = range(4)
+EXPONENT = 2047 << 52
 
 
 @inline
@@ -89,41 +88,34 @@ def _pack_any(cells: Cells, share: int) -> None:
                 words[i * stride + word] = cells.counted and word == outputs + cells.wide
 
 
-def _rescaled(scale: float, total: int, roundings: float, too_high: list[float]) -> float:
-    """A step towards the largest power of two at which the rounded magnitudes sum to at most the limit."""
-    if total > LIMIT:
-        if scale < 1e-290:
-            raise ValueError(
-                "the loss gave a gradient or hessian that is not finite; check y, the weights and the loss"
-            )
-        too_high.append(scale)
-        return scale / (2.0 if total < 2**32 else 2.0**12)
-    if 2 * total - roundings > LIMIT or 2 * scale in too_high or scale > 1e290:
-        return scale
-    return scale * 2.0 ** max(1, math.floor(math.log2(LIMIT / (total + roundings))))
+def filler(cells: Cells) -> Any:
+    """The step that fills `cells.words` under the present scales. Its `measures` add up over blocks of rows."""
+    return _pack_any if cells.row_stride > 1 else _pack_weighted if len(cells.gradients.weight) else _pack_plain
 
 
-def fill_cells(cells: Cells, team: Team) -> list[int]:
-    """Fill `cells.words` under the present scales. The measures that it returns add up over blocks of rows."""
-    if cells.row_stride == 1:
-        team.run(_pack_weighted if len(cells.gradients.weight) else _pack_plain, cells)
-    else:
-        team.run(_pack_any, cells)
-    return list(map(sum, zip(*cells.measures[:, :3].tolist(), strict=True)))
+@inline
+def _measure(cells: Cells, which: int) -> int:
+    total = 0
+    for share in range(len(cells.measures)):
+        total += cells.measures[share, which]
+    return total
 
 
-def pack(cells: Cells, fill: Callable[[], list[int]], n_rows: float) -> None:
-    """Call `fill` until the scales and the layout are right. It starts from those of the last tree."""
-    roundings = n_rows * cells.row_outputs
-    too_high: tuple[list[float], list[float]] = [], []
-    while True:
-        *totals, coarse = fill()
-        tried = cells.scales.tolist()
-        scales = [_rescaled(tried[field], totals[field], roundings, too_high[field]) for field in (G_SCALE, H_SCALE)]
-        wide = coarse > COARSE_SHARE * roundings or len(cells.gradients.labels) > 0
-        if scales != tried:
-            cells.scales[:] = scales
-        elif wide != cells.wide:
-            cells.lay_out(wide)
-        else:
-            return
+@helper
+def adjust_scales(cells: Cells, n_rows: float) -> int:
+    """After a filling, step towards the largest powers of two at which the rounded magnitudes sum within the limit."""
+    roundings, outcome = n_rows * cells.row_outputs, SETTLED
+    for field in range(2):
+        scale, total = cells.scales[field], _measure(cells, field)
+        if total > LIMIT and scale < 1e-290:
+            return NOT_FINITE
+        if total > LIMIT:
+            cells.too_high[field], cells.scales[field] = scale, scale / (2.0 if total < 2**32 else 2.0**12)
+        elif 2 * total - roundings <= LIMIT and 2 * scale != cells.too_high[field] and scale <= 1e290:
+            cells.scales[field] = scale * max(2.0, from_bits(bits_of(LIMIT / (total + roundings)) & EXPONENT))
+        outcome = RESCALED if cells.scales[field] != scale else outcome
+    if outcome == RESCALED:
+        return RESCALED
+    cells.too_high[G_SCALE] = cells.too_high[H_SCALE] = 0.0
+    wide = _measure(cells, COARSE_ROWS) > COARSE_SHARE * roundings or len(cells.gradients.labels) > 0
+    return SETTLED if wide == cells.wide else OTHER_LAYOUT

@@ -10,7 +10,7 @@ from hedgerow.runtime.lanes import where
 from hedgerow.runtime.maths import small_integer
 from hedgerow.runtime.team import Team
 from hedgerow.runtime.views import Array, Floats, Floats2, Longs, Longs2, round_up
-from hedgerow.table.sums import exact_total
+from hedgerow.table.sums import total_of
 
 DRAW_RANGE = 2**31
 
@@ -57,8 +57,8 @@ class RowSample(Bundle):
         return self.sums
 
     def mean_left_out(self, team: Team, values: Array) -> float:
-        weighted, weight = self.sum_left_out(team, values)
-        return exact_total(weighted) / (exact_total(weight) or 1.0)
+        self.sum_left_out(team, values)
+        return _mean_of_sums(self)
 
 
 def draw_with_replacement(n_rows: int, draws: int, weight: Array | None, seed: list[int]) -> Array:
@@ -80,6 +80,11 @@ def _draw_rows(sample: RowSample, block: int) -> None:
             sample.drawn[row], sample.left_out[row] = drawn, weight - drawn
             total, kept = total + small_integer(drawn), kept + (drawn > 0.0)
     sample.counts[block, 0], sample.counts[block, 1] = total, kept
+
+
+@kernel
+def _mean_of_sums(sample: RowSample) -> float:
+    return total_of(sample.sums[0]) / (total_of(sample.sums[1]) or 1.0)
 
 
 @kernel

@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 
 from hedgerow.losses.scores import Scores
-from hedgerow.runtime.team import Team
+from hedgerow.runtime.bundle import address_of
+from hedgerow.runtime.kernels import kernel
+from hedgerow.runtime.team import Team, share_out
 from hedgerow.runtime.views import Array
-from hedgerow.table.sums import DIGITS, exact_total, rounded
+from hedgerow.table.sums import DIGITS, rounded, total_of
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,12 @@ class LeafRows:
     @classmethod
     def single(cls, scores: Scores, output: int = 0) -> "LeafRows":
         return cls(np.zeros(scores.raw.shape[1], np.int32), 1, scores.row_weight, output)
+
+
+@kernel
+def _evaluate(team: Team, derive: int, scores: Scores) -> float:
+    share_out(team, derive, scores)
+    return total_of(scores.chunk_losses)
 
 
 class Loss:
@@ -60,8 +68,7 @@ class Loss:
 
     def evaluate(self, scores: Scores, team: Team) -> float:
         """Fill in the derivatives, and return the weighted mean loss."""
-        team.run(self.derive, scores)
-        return exact_total(scores.chunk_losses) / scores.total_weight + scores.constant_loss
+        return _evaluate(team, address_of(self.derive), scores) / scores.total_weight + scores.constant_loss
 
     def leaf_steps(self, newton: Array, scores: Scores, team: Team, leaves: LeafRows) -> Array:
         """The step for each leaf, given Newton's."""

@@ -4,14 +4,15 @@ from typing import Any
 
 import numpy as np
 
+from hedgerow.grow.cells import Cells
 from hedgerow.grow.dask.orders import Orders
 from hedgerow.grow.dask.shard import Order, Sketch
-from hedgerow.grow.grower import Grower
+from hedgerow.grow.grower import NO_ROOM, Grower
 from hedgerow.grow.growth import N_JOBS, Growth, add_job, begin_tree, next_batch, plan_children, run_jobs, take_stock
 from hedgerow.grow.layout import expect_sums
-from hedgerow.grow.leaves import SUMS, Leaves, list_nodes
-from hedgerow.grow.sapling import N_BATCH, N_LEAVES
-from hedgerow.model.trees import Tree
+from hedgerow.grow.leaves import SUMS, Leaves, finish_tree, list_nodes
+from hedgerow.grow.packing import RESCALED, SETTLED, adjust_scales
+from hedgerow.grow.sapling import N_BATCH, N_LEAVES, N_LEVELS
 from hedgerow.runtime.kernels import kernel
 from hedgerow.runtime.views import Array
 
@@ -44,11 +45,22 @@ def _number_leaves(leaves: Leaves) -> None:
     list_nodes(leaves)
 
 
+@kernel
+def _finish_tree(leaves: Leaves, rate: float) -> None:
+    finish_tree(leaves, rate)
+
+
+@kernel
+def _adjust_scales(cells: Cells, n_rows: float) -> int:
+    return adjust_scales(cells, n_rows)
+
+
 class ClusterGrower(Grower):
     def __init__(self, orders: Orders, *arguments: Any) -> None:
         super().__init__(*arguments)
         self.orders, self.leaves.sum_leaves = orders, None
         expect_sums(self.growth)
+        self.lay_out(self.cells.wide)
 
     def _filling(self) -> Order:
         return ("fill_cells", self.cells.first_output, tuple(self.cells.scales.tolist()), self.cells.wide)
@@ -58,22 +70,23 @@ class ClusterGrower(Grower):
         opening = (COUNTED_ROWS, self._filling(), ROOT_ROWS, ROOT_HISTOGRAM)
         self.orders.ask_ahead(*questions, *opening, first=GATHER_ROOT)
 
-    def grow(self, key: int, rate: float = 1.0, first_output: int = 0) -> Tree:
-        self.turn_to(first_output)
-        if self._filling() not in self.orders.answers:
-            self.open_tree()
-        self.counted_rows = int(self.orders.answers[COUNTED_ROWS][0])
-        return super().grow(key, rate, first_output)
-
-    def fill_cells(self) -> list[int]:
-        if self._filling() not in self.orders.answers:
-            self.open_tree()
-        return list(self.orders.answers.pop(self._filling()).tolist())
+    def _attempt(self, key: int, rate: float) -> int:
+        outcome = RESCALED
+        while outcome == RESCALED:
+            if self._filling() not in self.orders.answers:
+                self.open_tree()
+            self.cells.measures[0] = self.orders.answers.pop(self._filling())
+            outcome = _adjust_scales(self.cells, float(self.orders.answers[COUNTED_ROWS][0]))
+        if outcome != SETTLED:
+            return outcome
+        self._grow_sapling(key)
+        if self.sapling.counts[N_LEVELS] > len(self.sapling.levels):
+            return NO_ROOM
+        self._finish(rate)
+        return SETTLED
 
     def _grow_sapling(self, key: int) -> None:
         answers, buds = self.orders.answers, self.sapling.buds
-        if ROOT_HISTOGRAM not in answers:  # The tree is grown again, with more room for its sets of levels.
-            self.orders.ask_ahead(ROOT_ROWS, ROOT_HISTOGRAM, first=GATHER_ROOT)
         buds["rows"][:1], summed = answers[ROOT_ROWS], {0: answers.pop(ROOT_HISTOGRAM)[0]}
         _begin_tree(self.growth, key)
         while True:
@@ -113,4 +126,4 @@ class ClusterGrower(Grower):
         _number_leaves(self.leaves)
         count = int(self.sapling.counts[N_LEAVES]) * self.cells.outputs * self.leaves.copies * SUMS
         (self.leaves.sums[0, :count],) = self.orders.ask(("leaf_sums", Sketch.of(self.sapling), count))
-        super()._finish(rate)
+        _finish_tree(self.leaves, float(rate))

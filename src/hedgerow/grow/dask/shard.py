@@ -13,6 +13,7 @@ from hedgerow.grow.dask.pieces import BinPlan, Piece
 from hedgerow.grow.grower import team_size
 from hedgerow.grow.histograms import Histograms, sum_node
 from hedgerow.grow.leaves import sum_leaves
+from hedgerow.grow.packing import filler
 from hedgerow.grow.partition import count_rows
 from hedgerow.grow.sampling import RowSample
 from hedgerow.grow.sapling import N_BATCH, N_LEVELS, N_NODES, N_WANTED, Sapling
@@ -151,9 +152,9 @@ class Shard(LocalBackend):
     def fill_cells(self, first_output: int, scales: tuple[float, float], wide: bool) -> Array:
         cells = self.grower.cells
         cells.first_output, cells.scales[:] = first_output, scales
-        cells.lay_out(wide)
-        self.grower.choose_routines()
-        return np.array(self.grower.fill_cells(), np.int64)
+        self.grower.lay_out(wide)
+        self.team.run(filler(cells), cells)
+        return np.asarray(cells.measures.sum(axis=0))
 
     def gather_root(self) -> None:
         self.team.run(self.grower.routing.gather_root, self.grower.partition)
