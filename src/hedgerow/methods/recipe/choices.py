@@ -63,7 +63,8 @@ def choose(plan: Plan, trials: Trials, has_validation: bool) -> Plan:
         best = _better(best, best.plan.on(lined), trials, 1 / trials.margin)
     # More rows than the trials saw need more rounds, so they get a higher rate.
     growth = max(1.0, data.table.n_rows / TRIAL_ROWS) ** 0.5
-    wanted = WANTED_ROUNDS * (2 if data.table.n_rows < SMALL_ROWS else 1)
+    # Twice the rounds cost little on a small table, and classes gain more from them than numbers do.
+    wanted = WANTED_ROUNDS * (2 if data.table.n_rows < (TINY_ROWS if given.classes is None else SMALL_ROWS) else 1)
     rate = np.clip(best.rounds * growth * TRIAL_RATE / wanted, LOWEST_RATE, HIGHEST_RATE)
     return best.plan.but(learning_rate=round(float(rate), 2))
 
