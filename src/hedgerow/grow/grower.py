@@ -21,12 +21,14 @@ from hedgerow.runtime.views import Array, aligned_empty, aligned_zeros, round_up
 from hedgerow.table.bins import Bins, sparse_if_quicker
 
 NO_ROOM = -1  # For the sets of levels.
-BINS_PER_SHARE = 4_000  # With fewer, handing work to another thread costs more than it saves.
+# With less of both, a thread can cost more than it saves: cores that share no cache are slow to exchange sums.
+VALUES_PER_SHARE, BINS_PER_SHARE = 30_000, 12_000
 ROWS_PER_LEAF = 16  # Smaller nodes are best screened, which needs tiles.
 
 
 def team_size(bins: Bins, threads: int) -> int:
-    return max(1, min(threads, bins.n_rows * len(bins.binning.columns) // BINS_PER_SHARE))
+    sizes = bins.binning.columns["size"]
+    return max(1, min(threads, max(bins.n_rows * len(sizes) // VALUES_PER_SHARE, int(sizes.sum()) // BINS_PER_SHARE)))
 
 
 class _Steps(Bundle):
