@@ -199,7 +199,7 @@ def test_the_default_name_never_replaces_an_earlier_model(file, monkeypatch):
 @pytest.mark.parametrize("target", ["price", "city"])
 def test_the_report_judges_a_model_on_rows_that_it_never_saw(file, monkeypatch, target):
     calls, report = [], hedgerow.report
-    monkeypatch.setitem(vars(hedgerow), "report", lambda *arguments: calls.append(arguments) or report(*arguments))
+    monkeypatch.setitem(vars(hedgerow), "report", lambda *given, **more: calls.append(given) or report(*given, **more))
     train(file, "--report", file.with_name("report.html"), target=target)
     ((model, X, y),) = calls
     held = houses().tax.isin(X["tax"])

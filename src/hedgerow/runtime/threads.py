@@ -2,6 +2,7 @@
 
 import functools
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +10,7 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 import joblib
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -66,6 +68,16 @@ def map_in_threads(function: Callable[[Item], Result], items: Sequence[Item], th
     for helper in helpers:
         helper.result()
     return [results[place] for place in range(len(items))]
+
+
+_blas, _blas_lock = functools.cache(ThreadpoolController), threading.RLock()
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """After a small product, the threads of the linear algebra library would spin on the cores that the fit needs."""
+    with _blas_lock, _blas().limit(limits=1, user_api="blas"):
+        yield
 
 
 def spans(count: int, longest: int, threads: int) -> list[tuple[int, int]]:

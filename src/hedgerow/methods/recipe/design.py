@@ -20,6 +20,7 @@ from hedgerow.table.table import Table
 from hedgerow.table.words import word_flags
 
 Words = tuple[tuple[int, str], ...]  # Each with its column.
+SHARED_CROSSES = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,12 +67,22 @@ class Design:
         lines = Lines(self._widened(columns_of(self.data.table) + self._flags), loss)
         return replace(self, lines=lines if lines.staircases else None)
 
-    def member(self, split: Split, validation: Dataset | None = None) -> Member:
-        """Given `validation` rows see the statistics of all training rows, as new rows will."""
+    def _left_out(self, turn: int | None) -> list[Derived]:
+        """Several members take turns with all but the best crosses, which costs no accuracy and saves much time."""
+        crosses = [each for each in self.for_model if len(each.sources) > 1 and each.kind != "component"]
+        return [] if turn is None or len(crosses) < 2 * SHARED_CROSSES else crosses[SHARED_CROSSES + 1 - turn % 2 :: 2]
+
+    def member(self, split: Split, validation: Dataset | None = None, turn: int | None = None) -> Member:
+        """`turn` numbers a member among several. `validation` rows see all rows' statistics, as new rows will."""
         data = self.data
         if not self.is_plain:
             statistics = [column for each in self.encodings for column in each.for_member(split)]
-            data = self._widened(self._shared_columns + statistics)
+            columns, left_out = self._shared_columns + statistics, self._left_out(turn)
+            owners = [each for each in self.for_model for _ in each.names]
+            blank = np.full(data.table.n_rows, np.nan, np.float32)
+            for index, owner in enumerate(owners, len(columns) - len(owners)):
+                columns[index] = blank if owner in left_out else columns[index]
+            data = self._widened(columns)
         if self.lines:
             data = replace(data, offset=self.lines.offset(split.train))
         if validation is not None:

@@ -13,6 +13,7 @@ from hedgerow.losses.base import Loss
 from hedgerow.methods.recipe.pull import pull_at
 from hedgerow.model.model import Model
 from hedgerow.model.trees import GAIN, HESSIAN, NODE, ROLE, WEIGHT, Tree, Trees
+from hedgerow.runtime.threads import one_blas_thread
 from hedgerow.runtime.views import Array
 from hedgerow.table.dataset import Dataset
 from hedgerow.table.edges import find_edges
@@ -92,6 +93,7 @@ class Lines:
             [np.ones((data.table.n_rows, 1))] + [each.terms[each.stair_of] for each in self.staircases]
         )
 
+    @one_blas_thread()
     def _fit(self, rows: Array) -> Array:
         """The factor of each term, learned from `rows` alone. The first is for a constant."""
         if (key := rows.tobytes()) in self.factors:

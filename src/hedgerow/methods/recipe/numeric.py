@@ -8,6 +8,7 @@ from hedgerow.methods.recipe.pull import Pull
 from hedgerow.runtime.bundle import Bundle
 from hedgerow.runtime.kernels import kernel
 from hedgerow.runtime.lanes import count_true, load
+from hedgerow.runtime.threads import one_blas_thread
 from hedgerow.runtime.views import Array, Floats, Floats2
 from hedgerow.table.columns import Name
 from hedgerow.table.derived import Derived
@@ -86,6 +87,7 @@ def promising_pairs(top: list[int], sample: list[Array], names: list[Name], judg
     return [each for lift, each in sorted(scored, key=lambda pair: -pair[0])[:most] if lift > LEAST_LIFT]
 
 
+@one_blas_thread()
 def principal_components(numbers: list[int], sample: list[Array]) -> list[Derived]:
     """The directions along which the numeric columns clearly vary together."""
     sources = [

@@ -7,6 +7,8 @@ from typing import Any
 from hedgerow.methods.booster import Booster
 from hedgerow.methods.recipe.design import Design
 
+COARSE_ROWS, COARSE_BINS = 20_000, 64  # Where cuts are drawn, a smaller table gains nothing from more bins.
+
 
 @dataclass(frozen=True, eq=False)
 class Plan:
@@ -23,6 +25,11 @@ class Plan:
 
     def booster(self, rounds: int) -> Booster:
         parameters = dict(self.choices)
-        cuts, booster = parameters.pop("cuts"), self.make_booster(parameters)
-        settings, schedule = replace(booster.settings, cuts=cuts), replace(booster.schedule, rounds=rounds)
-        return replace(booster, settings=settings, schedule=schedule)
+        if (cuts := parameters.pop("cuts")) and self.design.data.table.n_rows < COARSE_ROWS:
+            parameters["max_bins"] = COARSE_BINS
+        booster = self.make_booster(parameters)
+        settings = replace(booster.settings, cuts=cuts)
+        if booster.loss.name == "tweedie" and "min_samples_leaf" in self.free:
+            # Its hessians are about 1, and histograms that count rows take twice as long.
+            settings = replace(settings, min_rows=1, min_hessian=max(settings.min_hessian, settings.min_rows / 2))
+        return replace(booster, settings=settings, schedule=replace(booster.schedule, rounds=rounds))

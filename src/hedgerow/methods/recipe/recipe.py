@@ -26,7 +26,7 @@ from hedgerow.table.dataset import Dataset
 MEMBERS = (
     (2_500, 4, 0.15, 2),
     (5_000, 4, 0.1, 2),
-    (100_000, 3, 0.1, 1),
+    (100_000, 2, 0.1, 2),
     (300_000, 1, 0.1, 1),
     (np.inf, 1, 0.05, 0),
 )
@@ -62,7 +62,7 @@ class Recipe:
 
     def _final(self, plan: Plan, splits: list[Split], validation: Dataset | None, rounds: int) -> Model:
         design, patience = plan.design, int(np.clip(2 / plan.booster(rounds).schedule.rate, 15, 100))
-        members = [design.member(split, validation) for split in splits]
+        members = [design.member(split, validation, turn if splits[1:] else None) for turn, split in enumerate(splits)]
         booster = replace(plan.but(n_iter_no_change=patience).booster(rounds), after_round=self.after_round)
         if members[0].validation is None and booster.schedule.stop_on != "oob_loss":
             booster = replace(booster, schedule=replace(booster.schedule, rounds=UNVALIDATED_ROUNDS, stop_on=None))

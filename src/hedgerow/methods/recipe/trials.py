@@ -51,7 +51,7 @@ class Trials:
 
     def members(self, design: Design) -> list[Member]:
         if design not in self._members:
-            self._members[design] = [design.member(split) for split in self.splits]
+            self._members[design] = [design.member(split, turn=turn) for turn, split in enumerate(self.splits)]
         return self._members[design]
 
     def run(self, plans: Sequence[Plan]) -> list[Trial]:
