@@ -13,7 +13,7 @@ from hedgerow.cli.printing import counted, figure, note, print_table, printable
 from hedgerow.cli.problem import Roles
 from hedgerow.cli.reading.choices import Choices, match_name, suggest
 from hedgerow.cli.summary import TOP_COLUMNS
-from hedgerow.cli.target import MOST_CODES, _look_like_codes
+from hedgerow.cli.target import MOST_CODES, look_like_codes
 
 CODE_SAMPLE = 100_000
 
@@ -43,7 +43,7 @@ def _read_target(y: Any, task: str | None) -> tuple[Any, str]:
     counts = y.value_counts().compute()
     shrunk = np.ceil(counts.to_numpy(float) * min(1, CODE_SAMPLE / counts.sum())).astype(int)
     numbers = pl.Series(np.repeat(counts.index.to_numpy(float), shrunk))
-    if not (task or _look_like_codes(numbers)):
+    if not (task or look_like_codes(numbers)):
         return y, "regression"
     return y.astype(np.int64 if (numbers % 1 == 0).all() else str), "classification"
 

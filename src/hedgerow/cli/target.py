@@ -21,7 +21,7 @@ class Target:
     about: str = ""
 
 
-def _look_like_codes(numbers: pl.Series) -> bool:
+def look_like_codes(numbers: pl.Series) -> bool:
     """Two values, or 0 or 1 up to a small number. Counts and ratings do that too, but they tail off."""
     distinct = numbers.unique().sort()
     if len(distinct) == 2:
@@ -60,7 +60,7 @@ def read_target(inference: Inference, name: str, task: str | None, as_number: bo
         numbers = values.cast(pl.Float64).fill_nan(None)
         if task is None and values.dtype == pl.Boolean:
             task = "classification"
-        elif task is None and _look_like_codes(numbers.drop_nulls()):
+        elif task is None and look_like_codes(numbers.drop_nulls()):
             task = "classification"
             about = "its few values are read as classes; --task regression reads them as amounts"
         if task != "classification":

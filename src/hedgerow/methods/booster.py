@@ -74,13 +74,13 @@ class Booster:
             history = boost(
                 backends, self.schedule, self.after_round, earlier.trees.n_rounds if earlier else 0, at_once
             )
-        return self._gather(history, np.array(bases), members[0].train, earlier)
+        return self.gather(history, np.array(bases), members[0].train, earlier)
 
-    def _gather(self, history: History, bases: Array, train: Dataset, earlier: Model | None) -> Model:
+    def gather(self, history: History, bases: Array, train: Dataset, earlier: Model | None) -> Model:
         trees, roles = (list(earlier.trees), earlier.trees.roles.tolist()) if earlier else ([], [])
         for number, of_round in enumerate(history.trees, history.first):
             for member, output, tree in of_round:
-                trees.append(tree if len(bases) == 1 else tree._replace(values=tree.values / len(bases)))
+                trees.append(tree)
                 roles.append((number, member, output, self.schedule.rate / len(bases)))
         extras = {name: np.array(getattr(history, name)) for name in CURVES}
         if earlier is not None:
@@ -90,7 +90,9 @@ class Booster:
         notes = {"loss": self.loss.name, "offset": train.offset is not None}
         notes |= {"tweedie_power": self.loss.power} if hasattr(self.loss, "power") else {}
         base = earlier.base if earlier else bases.mean(axis=0)
-        return Model(train.schema, Trees.join(trees, roles), base, self.loss.link, "sum", self.classes, extras, notes)
+        joined = Trees.join(trees, roles)
+        joined.values /= len(bases)  # An earlier model is continued by one member only.
+        return Model(train.schema, joined, base, self.loss.link, "sum", self.classes, extras, notes)
 
 
 def _continued(before: Array, after: Array, first: int) -> Array:
@@ -100,15 +102,15 @@ def _continued(before: Array, after: Array, first: int) -> Array:
 
 def held_out_raw(model: Model, members: list[Member], threads: int) -> Array:
     """Each member's own raw scores on its validation rows, one member after the other."""
-    parts, trees = [], model.trees
-    for number, (_, held) in enumerate(members):
-        if held is None:
-            continue
-        own = model
+
+    def raw_of(number: int) -> Array:
+        own, held = model, members[number].validation
+        assert held is not None
         if len(members) > 1:
-            mine = np.flatnonzero(trees.roles["member"] == number)
-            alone = Trees.join([trees[index] for index in mine.tolist()], trees.roles[mine])
+            alone = model.trees.chosen(model.trees.roles["member"] == number)
             alone.values *= len(members)
             own = replace(model, trees=alone, base=model.extras["member_bases"][number])
-        parts.append(own.raw(held.table, threads, held.offset))
-    return np.concatenate(parts)
+        return own.raw(held.table, max(1, threads // len(validating)), held.offset)
+
+    validating = [number for number, member in enumerate(members) if member.validation]
+    return np.concatenate(map_in_threads(raw_of, validating, threads))

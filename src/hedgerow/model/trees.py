@@ -73,6 +73,19 @@ class Trees(Bundle):
     def __iter__(self) -> Iterator[Tree]:
         return (self[index] for index in range(len(self)))
 
+    def chosen(self, wanted: Array) -> "Trees":
+        """A copy of the trees that a mask selects."""
+        sizes = np.diff(self.starts, axis=0)
+        nodes, leaves, levels = (np.flatnonzero(np.repeat(wanted, each)) for each in sizes.T)
+        return Trees(
+            nodes=self.nodes.take(nodes),
+            stats=self.stats.take(nodes, axis=0),
+            values=self.values.take(leaves, axis=0),
+            levels=self.levels.take(levels),
+            starts=np.pad(sizes[wanted].cumsum(axis=0), ((1, 0), (0, 0))),
+            roles=self.roles[wanted],
+        )
+
     def renumbered(self, new_columns: Array) -> "Trees":
         nodes = self.nodes.copy()
         nodes["column"] = np.append(new_columns, -1)[nodes["column"]]

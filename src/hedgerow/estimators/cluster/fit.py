@@ -77,7 +77,7 @@ def _boost(estimator: GradientBoosting, booster: Booster, parts: list[ClusterRow
         backend = ClusterBackend(crew.terms, crew)
         base = backend.start()
         history = boost([backend], schedule, estimator._after_round(tick), 0)
-    return booster._gather(history, base[None], outline, None)
+    return booster.gather(history, base[None], outline, None)
 
 
 def fit_on_cluster(
