@@ -77,10 +77,7 @@ class Grower:
             measures=aligned_zeros((team.size, 16), np.int64),
         )
         self.cells.lay_out(wide=False)
-        batch, self.routing = (
-            batch_size(bins, self.cells, rules, team.size, bins.cluster_rows > 0),
-            routing_for(bins, rules),
-        )
+        batch, self.routing = batch_size(bins, self.cells, rules, team.size), routing_for(bins, rules)
         self.sapling = Sapling(
             buds=aligned_zeros(2 * rules.max_leaves, BUD),
             levels=np.empty(2**16, np.int32),

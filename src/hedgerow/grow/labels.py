@@ -26,7 +26,8 @@ from hedgerow.runtime.lanes import (
 )
 from hedgerow.runtime.views import Bytes, Ints, on_stack, prefetch
 
-MOST_LEAVES, LABELS, ALL_TABLES = 128, 256, 128 * 256
+MOST_LEAVES, LABELS = 128, 256
+ALL_TABLES = MOST_LEAVES * LABELS  # For each split, the new label by bin.
 STRETCH = 8192  # Rows. Their labels, and a column that several nodes split on, stay in the cache.
 
 
@@ -48,7 +49,7 @@ def gather_root(partition: Partition, block: int) -> None:
         if len(weight) and at + 64 <= stop:
             kept = to_bits(load(weight, at, 64) > 0.0)
         for row in range(at, stop if len(weight) and at + 64 > stop else at):
-            kept ^= (weight[row] <= 0.0) << (row - at)
+            kept ^= (weight[row] <= 0.0) << (row - at)  # The last few weights cannot be read as a whole vector.
         store(partition.labels, at, repeat(0, np.uint8, 64))
         partition.kept[at >> 6], count = kept, count + count_bits(kept)
     partition.segments[block, 0, START], partition.segments[block, 0, STOP] = 0, count
@@ -133,7 +134,7 @@ def mark_leaves(partition: Partition, block: int) -> None:
     _finish(partition, block, False)
 
 
-route_left_out = None
+route_left_out = None  # They have had labels all along.
 
 
 @kernel

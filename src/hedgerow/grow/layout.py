@@ -35,12 +35,12 @@ def routing_for(bins: Bins, rules: Rules) -> ModuleType:
     return labels if fits and HAS_AVX512_BYTES else partition
 
 
-def batch_size(bins: Bins, cells: Cells, rules: Rules, shares: int, on_cluster: bool) -> int:
+def batch_size(bins: Bins, cells: Cells, rules: Rules, shares: int) -> int:
     """Splitting several nodes at once spreads the cost of handing work to the team, or to other machines."""
-    if rules.by_gain or (shares == 1 and not on_cluster and routing_for(bins, rules) is partition):
+    if rules.by_gain or (shares == 1 and not bins.cluster_rows and routing_for(bins, rules) is partition):
         return 1
     histogram_bytes = 8 * cells.channels * max(1, int(padded_sizes(bins.binning).sum()))
-    if on_cluster:
+    if bins.cluster_rows:
         return max(1, min(SENT_BYTES // histogram_bytes, MOST_SENT, rules.max_leaves))
     return int(np.clip(BATCH_BYTES * shares // histogram_bytes, 1, MOST_IN_BATCH))
 

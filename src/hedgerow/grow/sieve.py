@@ -1,6 +1,6 @@
 """Bound the gain of many columns of a histogram, so that only those that can win are searched.
 
-Without the place of the best cut to keep, and with no branch on the outcome, a column takes a third of the time.
+Without the place of the best cut to keep, and with no branch on the outcome, a column takes much less time.
 The bound is the very gain that `scan_single` would find, unless that is held back by a least number of rows.
 """
 
@@ -20,12 +20,9 @@ from hedgerow.runtime.views import Floats, Ints, Longs
 def bound_gains(histograms: Histograms, scanner: Scanner, sums: Longs, ranks: Ints, gains: Floats, first: int) -> None:
     """Fill `gains` from column `first` to its end. A category, whose bins are not yet in order, gets infinity."""
     places, columns = histograms.places, histograms.partition.bins.binning.columns
-    l2, least, total = (
-        scanner.units[L2_UNITS],
-        as_int(scanner.units[MIN_UNITS]),
-        sums[places[first].start + places[first].size - 1],
-    )
-    h_total, unit = total & LOW_HALF, scanner.units[GAIN_UNIT]
+    l2, least, unit = scanner.units[L2_UNITS], as_int(scanner.units[MIN_UNITS]), scanner.units[GAIN_UNIT]
+    total = sums[places[first].start + places[first].size - 1]
+    h_total = total & LOW_HALF
     mean = (total >> 32) / (h_total + 2 * l2)
     for column in range(first, len(gains)):
         if ranks[column] == NOT_DRAWN or columns[column].is_category:

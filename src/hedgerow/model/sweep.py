@@ -106,6 +106,7 @@ def _find_leaves(sweeper: Sweeper, job: _Job, tree: int, labels: Shorts) -> None
             parity, at = parity ^ load(beyond, at, WORDS), at + (2 * WORDS << bit)
         store(bits, WORDS * bit, parity)
     for word in range(0, WORDS, 4):
+        # 256 labels stay in registers while their bits are added up.
         a = b = c = d = repeat(0, np.uint16, 64)
         for bit in range(n_bits):
             found, value = bits[WORDS * bit + word :], 1 << bit

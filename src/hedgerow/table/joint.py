@@ -64,11 +64,8 @@ def join_columns(columns: Array, narrow: Array, tiles: Array) -> Joints:
     radices, joints.digits = columns["size"] - lowest, np.zeros(len(narrow), DIGIT)
     for number, (first, last) in enumerate(tiles[["first", "last"]].tolist()):
         own = dict(enumerate(radices[first:last].tolist(), first))
-        if (
-            most_values < FEWEST_VALUES
-            or last > len(narrow)
-            or sum(2 * each <= most_values for each in own.values()) < 2
-        ):
+        joinable = sum(2 * each <= most_values for each in own.values())
+        if most_values < FEWEST_VALUES or last > len(narrow) or joinable < 2:
             continue
         members, digits, cost = _share_bytes(own, most_values), [], 0.0
         for byte, together in enumerate(members):
@@ -77,7 +74,7 @@ def join_columns(columns: Array, narrow: Array, tiles: Array) -> Joints:
                 cost += CELL_COST * place + DIGIT_COST * own[column] if len(together) > 1 else LONE_COST * place
                 place //= own[column]
                 digits.append((column, byte, place, own[column], lowest[column]))
-        if (last - first - len(members)) * n_rows > 4 * cost:
+        if (last - first - len(members)) * n_rows > 4 * cost:  # It must pay below the root as well.
             stride = 1 << (len(members) - 1).bit_length()
             joints.memory.append(memory := aligned_zeros(n_rows * stride, np.uint8))
             joints.tiles[number] = (memory.ctypes.data, stride, len(members), cost)
