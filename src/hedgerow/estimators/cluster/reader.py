@@ -30,7 +30,7 @@ class Given(NamedTuple):
     weight: Array | None
 
     def fingerprint(self) -> int:
-        return zlib.crc32(np.ascontiguousarray(self.target))
+        return zlib.crc32(np.ascontiguousarray(self.target).data)
 
 
 class Place(NamedTuple):
