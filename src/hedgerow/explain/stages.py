@@ -7,24 +7,22 @@ from dataclasses import replace
 import numpy as np
 
 from hedgerow.model.model import Model
-from hedgerow.model.sweep import Sweeper, can_sweep
+from hedgerow.model.predictor import Predictors
 from hedgerow.model.trees import Trees
-from hedgerow.model.walk import Walker
 from hedgerow.runtime.views import Array
 from hedgerow.table.table import Table
 
 
 class Stages:
     def __init__(self, model: Model) -> None:
-        self.model, self._predictor = model, functools.cache(self._make_predictor)
+        self.model, self._predictors = model, functools.cache(self._make_predictors)
 
     def _trees(self, start: int, stop: int) -> Trees:
         return Trees.join([self.model.trees[index] for index in range(start, stop)], self.model.trees.roles[start:stop])
 
-    def _make_predictor(self, start: int, stop: int) -> Sweeper | Walker:
-        """One for just these trees reads only the columns that they use."""
-        trees, counts = self._trees(start, stop), self.model.level_counts
-        return Sweeper(trees, counts) if can_sweep(trees, counts) else Walker(trees, counts)
+    def _make_predictors(self, start: int, stop: int) -> Predictors:
+        """Those for just these trees read only the columns that they use."""
+        return Predictors(self._trees(start, stop), self.model.level_counts)
 
     def raw(self, table: Table, rounds: Sequence[int]) -> Iterator[Array]:
         """(rows, outputs) after each of these ascending numbers of rounds. After none, it is the base."""
@@ -34,6 +32,7 @@ class Stages:
             if stop > done and model.combiner == "median":
                 total = replace(model, trees=self._trees(0, stop)).raw(table, 1)
             elif stop > done:
-                self._predictor(done, stop).add(features, (0, table.n_rows), range(stop - done), total)
+                predictor, _ = self._predictors(done, stop).choose(table.n_rows)
+                predictor.add(features, (0, table.n_rows), range(stop - done), total)
             yield total / (max(count, 1) if model.combiner == "mean" else 1)
             done = stop
